@@ -1,0 +1,53 @@
+"""lookonce: a YOLO object detector that runs and learns on a CPU.
+
+detector = lookonce.load()
+found = detector("street.jpg")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from lookonce import anchors, grid
+from lookonce.boxes import iou, nms
+from lookonce.detections import Detections
+from lookonce.errors import LookonceError
+
+if TYPE_CHECKING:
+    from lookonce.datasets import Dataset, open_dataset
+    from lookonce.inference.detector import Detector, load
+    from lookonce.metrics.evaluation import evaluate
+    from lookonce.training import train
+    from lookonce.views.drawing import draw
+
+__all__ = [
+    "Dataset",
+    "Detections",
+    "Detector",
+    "LookonceError",
+    "anchors",
+    "draw",
+    "evaluate",
+    "grid",
+    "iou",
+    "load",
+    "nms",
+    "open_dataset",
+    "train",
+]
+
+# Imported on first use, so that `lookonce.iou` costs no more than NumPy.
+_HOMES = {
+    "Dataset": "datasets",
+    "Detector": "inference.detector",
+    "draw": "views.drawing",
+    "evaluate": "metrics.evaluation",
+    "load": "inference.detector",
+    "open_dataset": "datasets",
+    "train": "training",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'lookonce' has no attribute {name!r}")
+    return getattr(import_module(f"lookonce.{_HOMES[name]}"), name)

@@ -1,0 +1,69 @@
+"""What a detector finds in one image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookonce.boxes import Floats, Indices, as_boxes
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Parallel arrays, one row an object.
+
+    boxes: float32 (N, 4), `(x1, y1, x2, y2)` in pixels of the upright image.
+    scores: float32 (N,), from 0 to 1.
+    class_ids: int64 (N,), positions in `classes`.
+    classes: the names of all the classes that could have been found.
+    """
+
+    boxes: Floats
+    scores: Floats
+    class_ids: Indices
+    classes: tuple[str, ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "boxes", as_boxes(self.boxes).astype(np.float32, copy=False))
+        object.__setattr__(self, "scores", np.asarray(self.scores, np.float32))
+        object.__setattr__(self, "class_ids", np.asarray(self.class_ids, np.int64))
+        object.__setattr__(self, "classes", tuple(self.classes))
+        if not self.scores.shape == self.class_ids.shape == (len(self.boxes),):
+            raise ValueError(f"{len(self.boxes)} boxes need as many scores and class ids")
+        if len(self) and not 0 <= self.class_ids.min() <= self.class_ids.max() < len(self.classes):
+            raise ValueError(f"class ids must be positions among {len(self.classes)} classes")
+
+    @classmethod
+    def empty(cls, classes: Sequence[str] = ()) -> Self:
+        return cls(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64), tuple(classes))
+
+    @property
+    def labels(self) -> list[str]:
+        """The class name of each object."""
+        return [self.classes[i] for i in self.class_ids]
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def __getitem__(self, index: slice | ArrayLike) -> Self:
+        """The objects that a mask, a slice, an index or a list of indices picks."""
+        rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
+        return replace(
+            self, boxes=self.boxes[rows], scores=self.scores[rows], class_ids=self.class_ids[rows]
+        )
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Plain values, as `lookonce detect --json` prints them."""
+        return [
+            {
+                "label": self.classes[class_id],
+                "class_id": class_id,
+                "score": round(score, 4),
+                "box": [round(edge, 2) for edge in box],
+            }
+            for box, score, class_id in zip(
+                self.boxes.tolist(), self.scores.tolist(), self.class_ids.tolist(), strict=True
+            )
+        ]

@@ -1,0 +1,40 @@
+"""Expected failures. Each message is one line: the file, the cause, and what to do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class LookonceError(Exception):
+    """A failure that the user can mend."""
+
+
+class ImageError(LookonceError):
+    """An image that cannot be read."""
+
+
+class TooLargeError(ImageError):
+    """An image past the pixel limit."""
+
+
+class ModelError(LookonceError):
+    """A model that cannot be loaded, or cannot do what was asked."""
+
+
+class DatasetError(LookonceError):
+    """A dataset that cannot be opened or used."""
+
+
+class TrainingError(LookonceError):
+    """A run that cannot start or go on."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into advice on what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise LookonceError(
+            f"{purpose} needs {error.name}, which is not installed: install lookonce with its "
+            f"[{extra}] extra (in a checkout: pip install '.[{extra}]')"
+        ) from error

@@ -1,0 +1,134 @@
+"""From an image to the objects in it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lookonce.boxes import Floats, areas, nms
+from lookonce.detections import Detections
+from lookonce.errors import LookonceError, ModelError
+from lookonce.inference.description import Description
+from lookonce.inference.fitting import Placement, fit
+from lookonce.inference.model import Model, ModelSource, open_model
+from lookonce.media.images import ImageSource, name_of, read_image
+
+MAX_DETECTIONS = 1000
+MAX_SIZE = 4096
+
+log = logging.getLogger(__name__)
+
+
+class Detector:
+    """A model and its settings. Call it with an image; threads may share one.
+
+    conf: keep objects that score above this. The default is the model's own.
+    iou: of two boxes of a class that overlap this much, keep the better.
+    size: the side of the network's input, for models that take more than one.
+    classes: find only these.
+    max_detections: keep no more than this many, and log a warning if there were more.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        conf: float | None = None,
+        iou: float | None = None,
+        size: int | None = None,
+        classes: Sequence[str] | None = None,
+        max_detections: int = MAX_DETECTIONS,
+    ) -> None:
+        self.model = model
+        self.description = model.description if size is None else _resized(model.description, size)
+        self.conf = _fraction("conf", self.description.confidence if conf is None else conf)
+        self.iou = _fraction("iou", self.description.iou if iou is None else iou)
+        if max_detections < 1:
+            raise LookonceError(f"max_detections is {max_detections}; give 1 or more")
+        self.max_detections = max_detections
+        classes = [classes] if isinstance(classes, str) else classes
+        if unknown := [name for name in classes or () if name not in self.classes]:
+            raise ModelError(
+                f"the model has no class {unknown[0]!r}; choose from: {', '.join(self.classes)}"
+            )
+        self._wanted = np.array([classes is None or name in classes for name in self.classes])
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names of all the classes that the model knows."""
+        return self.description.classes
+
+    def __call__(
+        self, image: ImageSource, *, conf: float | None = None, name: str | None = None
+    ) -> Detections:
+        """The objects in a path, a file's bytes, a PIL image or an RGB array, best first.
+
+        `conf` holds for this call alone, and `name` stands for the image in messages.
+        """
+        conf = self.conf if conf is None else _fraction("conf", conf)
+        tensor, placement = fit(read_image(image, name), self.description)
+        boxes, scores = self.model.run(tensor)
+        found = self.select(boxes, scores, placement, conf, self.max_detections + 1)
+        if len(found) <= self.max_detections:
+            return found
+        log.warning(
+            "%s: reached the cap of %d detections; raise --max-detections to get the rest",
+            name or name_of(image),
+            self.max_detections,
+        )
+        return found[: self.max_detections]
+
+    def select(
+        self, boxes: Floats, scores: Floats, placement: Placement, conf: float, limit: int
+    ) -> Detections:
+        """Threshold and suppress the network's (K, 4) boxes and (K, classes) scores."""
+        rows, class_ids = np.divmod(np.flatnonzero(scores > conf), scores.shape[1])
+        boxes = placement.to_image(boxes[rows])
+        # Clipping leaves nothing of a box that lay in the padding.
+        real = self._wanted[class_ids] & (areas(boxes) > 0)
+        boxes, scores, class_ids = boxes[real], scores[rows, class_ids][real], class_ids[real]
+        kept = nms(boxes, scores, class_ids, conf, self.iou, limit)
+        return Detections(boxes[kept], scores[kept], class_ids[kept], self.classes)
+
+
+def load(
+    model: ModelSource = None,
+    *,
+    conf: float | None = None,
+    iou: float | None = None,
+    size: int | None = None,
+    classes: Sequence[str] | None = None,
+    max_detections: int = MAX_DETECTIONS,
+    threads: int | None = None,
+    cfg: ModelSource = None,
+    names: ModelSource = None,
+) -> Detector:
+    """A `Detector` for the embedded model, a model's folder, a run's folder or a model file.
+
+    `cfg` and `names` are the files that go with Darknet's `.weights`, if they are not beside it.
+    """
+    return Detector(
+        open_model(model, threads, cfg=cfg, names=names),
+        conf=conf,
+        iou=iou,
+        size=size,
+        classes=classes,
+        max_detections=max_detections,
+    )
+
+
+def _fraction(name: str, value: float) -> float:
+    if not 0 <= value <= 1:
+        raise LookonceError(f"{name} is {value}; give a number from 0 to 1")
+    return value
+
+
+def _resized(description: Description, size: int) -> Description:
+    multiple = description.multiple
+    if multiple is None and (size, size) != description.size:
+        width, height = description.size
+        raise ModelError(f"this model takes only {width}×{height}; leave the size out")
+    if multiple and (size % multiple or not multiple <= size <= MAX_SIZE):
+        raise ModelError(f"size is {size}; give a multiple of {multiple}, up to {MAX_SIZE}")
+    return replace(description, size=(size, size))

@@ -1,0 +1,76 @@
+"""Bringing an image to a network's input, and boxes back to the image."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lookonce.boxes import Floats
+from lookonce.inference.description import Description
+from lookonce.media.pixels import Pixels, resize
+
+# An "area" input is no more oblong than this, so that a strip keeps some rows.
+_MOST_OBLONG = 4.0
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an image lies in the input. Sizes are (width, height); `offset` is (left, top)."""
+
+    image: tuple[int, int]
+    input: tuple[int, int]
+    resized: tuple[int, int]
+    offset: tuple[int, int] = (0, 0)
+
+    def to_image(self, boxes: Floats) -> Floats:
+        """(N, 4) boxes in input pixels -> in image pixels, clipped to the image."""
+        size = np.array(self.image * 2, np.float32)
+        scale = size / np.array(self.resized * 2, np.float32)
+        moved: Floats = (boxes - np.array(self.offset * 2, np.float32)) * scale
+        return np.clip(moved, 0, size)
+
+
+def place(width: int, height: int, description: Description) -> Placement:
+    """Decide where an image goes, by the model's `fit`.
+
+    stretch: fill the input, whatever the image's shape.
+    area: fill an input of about the image's shape and no more than the model's number of pixels.
+    letterbox, corner: keep the shape, and pad on all sides, or to the right and below.
+    """
+    size = description.size
+    if description.fit == "area":
+        size = _same_shape(width / height, size, description.multiple or 32)
+    if description.fit in ("stretch", "area"):
+        return Placement((width, height), size, size)
+    scale = min(size[0] / width, size[1] / height)
+    resized = max(1, round(width * scale)), max(1, round(height * scale))
+    centred = (size[0] - resized[0]) // 2, (size[1] - resized[1]) // 2
+    offset = centred if description.fit == "letterbox" else (0, 0)
+    return Placement((width, height), size, resized, offset)
+
+
+def _same_shape(aspect: float, size: tuple[int, int], multiple: int) -> tuple[int, int]:
+    cells = size[0] * size[1] / multiple**2
+    oblong = min(max(aspect, 1 / aspect), _MOST_OBLONG)
+    short = max(1, round(math.sqrt(cells / oblong)))
+    long = max(1, int(cells / short))
+    columns, rows = (long, short) if aspect >= 1 else (short, long)
+    return columns * multiple, rows * multiple
+
+
+def fit(pixels: Pixels, description: Description) -> tuple[Floats, Placement]:
+    """An RGB image as the (1, 3, H, W) input of a network, and where it lies in that input."""
+    placement = place(pixels.shape[1], pixels.shape[0], description)
+    pixels = resize(pixels, *placement.resized)
+    (width, height), (left, top) = placement.input, placement.offset
+    if placement.resized != placement.input:
+        right, bottom = width - left - pixels.shape[1], height - top - pixels.shape[0]
+        grey = (description.fill,) * 3
+        pixels = cv2.copyMakeBorder(
+            pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=grey
+        )
+    tensor = np.empty((1, 3, height, width), np.float32)
+    for plane, channel in zip(tensor[0], cv2.split(pixels), strict=True):
+        np.multiply(channel, np.float32(1 / 255), out=plane)
+    return tensor, placement

@@ -1,0 +1,95 @@
+"""Model files: finding them, refusing what is not one, and running them."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lookonce.boxes import Floats
+from lookonce.errors import ModelError
+from lookonce.inference.description import METADATA_KEY, Description
+from lookonce.inference.runtime import open_session
+
+ModelSource = str | os.PathLike[str] | None
+
+GRAPH_FILE = "model.onnx"
+WEIGHTS_FILE = "weights.safetensors"
+RUN_MODEL_FOLDER = "model"
+DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
+
+# torch.save writes a zip of pickles; a bare pickle starts with its protocol.
+_PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
+_PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt")
+
+
+@dataclass(frozen=True)
+class Model:
+    """An ONNX graph that keeps the contract in `Description`, and a session that runs it."""
+
+    graph: bytes
+    description: Description
+    session: Any
+
+    def run(self, images: Floats, outputs: Sequence[str] = ("boxes", "scores")) -> list[Floats]:
+        """The named outputs for one fitted image, without their batch axis."""
+        return [output[0] for output in self.session.run(list(outputs), {"images": images})]
+
+
+def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
+    """The file that `source` means: itself, or `file` in a model's or a run's folder."""
+    path = DEFAULT_MODEL if source is None or source == "default" else Path(source)
+    if path.is_dir():
+        for candidate in (path / file, path / RUN_MODEL_FOLDER / file):
+            if candidate.is_file():
+                return candidate
+        raise ModelError(f"{path}: holds no {file}; give a model's folder or a finished run's")
+    if not path.is_file():
+        raise ModelError(f"{path}: no such model; give a folder, a file or the word 'default'")
+    with path.open("rb") as stream:
+        start = stream.read(9)
+    # A safetensors file starts with its header's length, which may be any bytes, and then "{".
+    if path.suffix.lower() in _PICKLE_SUFFIXES or (
+        start.startswith(_PICKLE_STARTS) and start[8:] != b"{"
+    ):
+        raise ModelError(
+            f"{path}: is a pickle, which can run code, so it is never opened; "
+            "export it to ONNX with the tool that made it"
+        )
+    return path
+
+
+def open_model(
+    source: ModelSource = None,
+    threads: int | None = None,
+    *,
+    cfg: ModelSource = None,
+    names: ModelSource = None,
+) -> Model:
+    """Open the default model, a model's folder, a run's folder or an `.onnx` file."""
+    path = locate(source)
+    return from_graph(path.read_bytes(), str(path), threads)
+
+
+def from_graph(graph: bytes, name: str, threads: int | None = None) -> Model:
+    """Open a serialised ONNX graph that carries its description; `name` is for messages."""
+    try:
+        session = open_session(graph, threads)
+    except Exception as error:  # ONNX Runtime's exceptions share no base of their own
+        cause = str(error).strip().splitlines()[0]
+        raise ModelError(f"{name}: not a whole ONNX model ({cause}); copy it again") from error
+    metadata = session.get_modelmeta().custom_metadata_map
+    if METADATA_KEY not in metadata:
+        raise ModelError(f"{name}: has no lookonce description; give a model that lookonce wrote")
+    return Model(graph, Description.from_json(metadata[METADATA_KEY], name), session)
+
+
+def with_description(graph: bytes, description: Description) -> bytes:
+    """The serialised graph, carrying `description` in place of any that it had."""
+    import onnx
+
+    model = onnx.load_model_from_string(graph)
+    metadata = {entry.key: entry.value for entry in model.metadata_props}
+    onnx.helper.set_model_props(model, metadata | {METADATA_KEY: description.to_json()})
+    serialised: bytes = model.SerializeToString()
+    return serialised

@@ -1,0 +1,193 @@
+"""The one image decoder: anything that holds a picture in, upright RGB pixels out."""
+
+import io
+import os
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from lookonce.errors import ImageError, LookonceError, TooLargeError, needs_extra
+from lookonce.media.pixels import Pixels, to_eight_bits, to_rgb, turn_upright
+
+ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 170_000_000
+_HEIF_SUFFIXES = {".heic", ".heif"}
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
+    | {".avif", ".ppm", ".pgm", *_HEIF_SUFFIXES}
+)
+# Pillow knows more, but some (EPS) hand the file to another program.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
+_HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_WARNINGS_LOCK = threading.Lock()
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    """An image's upright size, and the EXIF orientation (1 to 8) that it is stored in."""
+
+    width: int
+    height: int
+    orientation: int = 1
+
+
+def read_header(path: str | os.PathLike[str]) -> Header:
+    """Size and orientation, without decoding the pixels."""
+    with _naming(name_of(path)), Path(path).open("rb") as file:
+        image = _open(file)
+        orientation = _orientation(image)
+        width, height = image.size
+        if orientation > 4 and image.format != "TIFF":  # Pillow reports a TIFF's upright size
+            width, height = height, width
+        return Header(width, height, orientation)
+
+
+def read_image(source: ImageSource, name: str | None = None, at_least: int | None = None) -> Pixels:
+    """A path, an encoded file's bytes, a PIL image or an array, as upright (H, W, 3) uint8 RGB.
+
+    `name` stands for the source in messages. With `at_least`, a JPEG may be decoded at a fraction
+    of its size, which is faster, as long as both sides keep that many pixels.
+    """
+    with _naming(name or name_of(source)):
+        if isinstance(source, np.ndarray):
+            return _from_array(source)
+        if isinstance(source, Image.Image):
+            _check_size(*source.size)
+            return _decode(source)
+        if not isinstance(source, str | os.PathLike | bytes):
+            raise ImageError("give a path, a file's bytes, a PIL image or an RGB uint8 array")
+        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+            image = _open(file)
+            if at_least:
+                image.draft(None, (at_least, at_least))
+            try:
+                return _decode(image)
+            except OSError:
+                if image.format not in ("JPEG", "MPO"):
+                    raise
+                file.seek(0)
+                return _decode_without_end_marker(file.read())
+
+
+def name_of(source: object) -> str:
+    """What to call an image in a message."""
+    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else type(source).__name__
+
+
+@contextmanager
+def _naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except LookonceError as error:
+        kind = type(error) if isinstance(error, ImageError) else ImageError
+        raise kind(f"{name}: {error}") from None
+    except Exception as error:  # decoders raise nearly anything on a damaged file
+        cause = getattr(error, "strerror", None) or f"damaged or cut short ({error}); copy it again"
+        raise ImageError(f"{name}: {cause}") from error
+
+
+def _open(file: IO[bytes]) -> ImageFile.ImageFile:
+    start = file.read(12)
+    file.seek(0)
+    if not start:
+        raise ImageError("the file is empty; copy it again")
+    formats: tuple[str, ...] = _FORMATS
+    if start[4:8] == b"ftyp" and start[8:] in _HEIF_BRANDS:
+        with needs_extra("heic", "reading HEIC"):
+            import pi_heif
+        pi_heif.register_heif_opener()
+        formats += ("HEIF",)
+    try:
+        # Pillow warns from 89 megapixels; the limit here is MAX_PIXELS.
+        with _WARNINGS_LOCK, warnings.catch_warnings(action="ignore"):
+            image = Image.open(file, formats=formats)
+    except Image.DecompressionBombError:
+        raise _too_large("the image") from None
+    except UnidentifiedImageError:
+        raise ImageError("not an image that can be read; save it as JPEG or PNG") from None
+    _check_size(*image.size)
+    return image
+
+
+def _too_large(what: str) -> TooLargeError:
+    return TooLargeError(f"{what} is over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it")
+
+
+def _check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise _too_large(f"{width}×{height}")
+    if not width * height:
+        raise ImageError("the image has no pixels")
+
+
+def _orientation(image: Image.Image) -> int:
+    # The PNG plug-in's own getexif decodes the whole picture to look for a late chunk.
+    value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    return int(value) if value in range(1, 9) else 1
+
+
+def _from_array(array: NDArray[Any]) -> Pixels:
+    if array.dtype != np.uint8:
+        raise ImageError(f"its type is {array.dtype}; give RGB values from 0 to 255 as uint8")
+    if array.ndim != 2 and (array.ndim != 3 or array.shape[2] not in (1, 3, 4)):
+        raise ImageError(f"its shape is {array.shape}; give H×W, or H×W×C with C of 1, 3 or 4")
+    if array.ndim == 3 and array.shape[0] in (1, 3) and array.shape[1] > 4 and array.shape[2] == 4:
+        raise ImageError(f"its shape {array.shape} could be C×H×W or H×W×C; give a PIL image")
+    _check_size(array.shape[1], array.shape[0])
+    return to_rgb(array)
+
+
+def _decode(image: Image.Image) -> Pixels:
+    # Both Pillow and OpenCV turn a TIFF upright themselves when they load it from its file.
+    turns_itself = image.format == "TIFF"
+    orientation = 1 if turns_itself else _orientation(image)
+    if (deep := _deep_colour(image)) is not None:
+        pixels = to_eight_bits(deep)
+    elif image.mode.startswith(("I", "F")):
+        pixels = to_eight_bits(np.asarray(image))
+    else:
+        mode = "RGBA" if image.has_transparency_data else "RGB"
+        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+    return turn_upright(to_rgb(pixels), orientation)
+
+
+def _deep_colour(image: Image.Image) -> NDArray[Any] | None:
+    """The samples of a 16-bit colour PNG or TIFF, of which Pillow would keep the high byte."""
+    if not (
+        isinstance(image, ImageFile.ImageFile)
+        and image.format in ("PNG", "TIFF")
+        and image.mode in ("RGB", "RGBA")
+        and image.fp is not None
+        and image.tile
+        and ";16" in str(image.tile[0].args)
+    ):
+        return None
+    image.fp.seek(0)
+    samples = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_UNCHANGED)
+    if samples is None:
+        raise OSError("its 16-bit samples do not decode")
+    return samples[..., [2, 1, 0, 3][: samples.shape[2]]]
+
+
+def _decode_without_end_marker(jpeg: bytes) -> Pixels:
+    """Decode a JPEG that lacks only its last two bytes, as some cameras write it.
+
+    If the picture is all there, whatever comes after it changes nothing. If not, the filler is
+    decoded as part of it, and two fillers give two pictures.
+    """
+    first, second = (
+        _decode(_open(io.BytesIO(jpeg + filler + b"\xff\xd9"))) for filler in (b"", b"\xa5" * 64)
+    )
+    if not np.array_equal(first, second):
+        raise OSError("part of the picture is missing")
+    return first

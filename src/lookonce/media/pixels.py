@@ -1,0 +1,55 @@
+"""Operations on arrays of pixels: depth, channels, orientation and size."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce.errors import ImageError
+
+Pixels = NDArray[Any]
+"""(H, W, 3) uint8, RGB."""
+
+
+def to_eight_bits(samples: NDArray[Any]) -> NDArray[np.uint8]:
+    """Scale deep samples so that 255 is the top of the fewest bits (8, 10, 12, ...) that hold them.
+
+    Floats that stay within 0 to 1 are taken as fractions of white. Alpha is scaled on its own.
+    """
+    if samples.ndim == 3 and samples.shape[2] == 4:
+        return np.dstack([to_eight_bits(samples[..., :3]), (samples[..., 3] >> 8).astype(np.uint8)])
+    darkest, brightest = float(samples.min()), float(samples.max())
+    if not 0 <= darkest <= brightest < np.inf:
+        raise ImageError("its samples are negative or not finite; save it with 8 or 16 bits")
+    bits = max(8, int(brightest).bit_length())
+    white = 1 if samples.dtype.kind == "f" and brightest <= 1 else 2 ** (bits + bits % 2) - 1
+    scaled = np.multiply(samples, 255 / white, dtype=np.float32)
+    eight: NDArray[np.uint8] = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
+    return eight
+
+
+def to_rgb(pixels: NDArray[np.uint8]) -> Pixels:
+    """Grey, RGB or RGBA as contiguous RGB. Transparency is flattened on white."""
+    pixels = np.ascontiguousarray(pixels)
+    if pixels.ndim == 2 or pixels.shape[2] == 1:
+        return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+    if pixels.shape[2] == 4:
+        alpha = cv2.cvtColor(pixels[..., 3], cv2.COLOR_GRAY2RGB)
+        return 255 - cv2.multiply(255 - pixels[..., :3], alpha, scale=1 / 255)
+    return pixels
+
+
+def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
+    """Undo an EXIF orientation, from 1 (upright already) to 8."""
+    if orientation > 4:
+        pixels = cv2.transpose(pixels)
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    return pixels if flip is None else cv2.flip(pixels, flip)
+
+
+def resize(pixels: Pixels, width: int, height: int) -> Pixels:
+    """Bilinear resizing. A large image is halved first, so that fine detail does not alias."""
+    while pixels.shape[1] > 2 * width and pixels.shape[0] > 2 * height:
+        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2))
+    return cv2.resize(pixels, (width, height))

@@ -1,0 +1,72 @@
+"""From the paths that a user names to the files in them, and to where their outputs go."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from glob import glob, has_magic
+from pathlib import Path
+
+from lookonce.errors import LookonceError
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A file to process, and its path below the folder that was named, or else its own name."""
+
+    path: Path
+    name: Path
+
+
+def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None) -> list[Input]:
+    """A file, whatever its suffix; or the files with `suffixes` below a folder; or a pattern's.
+
+    Hidden files and folders below a folder are passed over, and so is the folder `skip`.
+    """
+    path = Path(source)
+    if path.is_dir():
+        found = [Input(file, file.relative_to(path)) for file in files_below(path, suffixes, skip)]
+    elif path.exists() or not has_magic(source):
+        return [Input(path, Path(path.name))]
+    else:  # Windows shells leave patterns to the program
+        matches = map(Path, sorted(glob(source, recursive=True)))  # noqa: PTH207
+        found = [Input(m, Path(m.name)) for m in matches if m.suffix.lower() in suffixes]
+    if not found:
+        raise LookonceError(f"{source}: no images found there; check the path")
+    return found
+
+
+def files_below(folder: Path, suffixes: Collection[str], skip: Path | None = None) -> list[Path]:
+    """The files with `suffixes` at any depth, in order. Links are followed, each folder once."""
+    found: list[Path] = []
+    visited = {folder.resolve(), skip and skip.resolve()}
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
+        unvisited = []
+        for name in sorted(folders):
+            if not name.startswith(".") and (real := Path(parent, name).resolve()) not in visited:
+                visited.add(real)
+                unvisited.append(name)
+        folders[:] = unvisited
+        paths = (Path(parent, name) for name in sorted(files) if not name.startswith("."))
+        found.extend(path for path in paths if path.suffix.lower() in suffixes)
+    return found
+
+
+def output_paths(inputs: Sequence[Input], names: Iterable[Path], out: Path) -> list[Path]:
+    """A path below `out` for each of `names`, numbered where needed so that all are distinct.
+
+    None of them is one of the `inputs`, even through a link or where case does not count.
+    """
+    taken = {str(each.path.resolve()).casefold() for each in inputs}
+    paths = []
+    for name in names:
+        path, number = out / name, 1
+        while (key := str(path.resolve()).casefold()) in taken:
+            number += 1
+            path = out / name.with_stem(f"{name.stem}-{number}")
+        taken.add(key)
+        paths.append(path)
+    return paths

@@ -1,0 +1,25 @@
+"""Writing pictures."""
+
+from pathlib import Path
+
+from PIL import Image
+
+from lookonce.files import replacing
+
+_KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
+_JPEG_LONGEST_SIDE = 65_500
+
+
+def picture_name(name: Path) -> Path:
+    """The name for a drawn copy: the same for JPEG and PNG, and with `.jpg` added otherwise."""
+    return name if name.suffix.lower() in _KEPT_SUFFIXES else name.with_name(f"{name.name}.jpg")
+
+
+def write_picture(picture: Image.Image, path: Path) -> None:
+    """Write a PNG or a JPEG, by the suffix. It carries none of its source's metadata."""
+    too_long = max(picture.size) > _JPEG_LONGEST_SIDE
+    with replacing(path) as partial:
+        if too_long or path.suffix.lower() == ".png":
+            picture.save(partial, "PNG", compress_level=3)
+        else:
+            picture.save(partial, "JPEG", quality=90, subsampling=0)
