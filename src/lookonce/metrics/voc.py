@@ -1,0 +1,97 @@
+"""PASCAL VOC's average precision, by the rules of its development kit.
+
+The kit counts pixels from 1 and adds 1 to every width. Its boxes are read here with their first
+corner moved back by one pixel, so that plain IoU gives the same numbers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookonce.boxes import Floats, iou
+from lookonce.datasets.dataset import Sample
+from lookonce.detections import Detections
+
+MATCH_IOU = 0.5
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Detections that count, best first: their scores, which are hits, and the truths to find."""
+
+    scores: Floats
+    hits: NDArray[np.bool_]
+    truths: int
+
+    @property
+    def precision(self) -> Floats:
+        return self.hits.cumsum() / np.arange(1, len(self.hits) + 1)
+
+    @property
+    def recall(self) -> Floats:
+        return self.hits.cumsum() / max(self.truths, 1)
+
+    def area_ap(self) -> float:
+        """The area under the precision envelope (VOC 2010 and later)."""
+        envelope = np.maximum.accumulate(self.precision[::-1])[::-1]
+        return float(envelope[self.hits].sum() / self.truths)
+
+    def eleven_point_ap(self) -> float:
+        """The mean of the best precision at recall of at least 0, 0.1, ..., 1 (VOC 2007)."""
+        found, precision = self.hits.cumsum(), self.precision
+        # In whole numbers, because 0.1 * 3 is more than a recall of exactly 3 in 10.
+        best = [
+            precision[found * 10 >= tenths * self.truths].max(initial=0) for tenths in range(11)
+        ]
+        return float(np.mean(best))
+
+
+def match(sample: Sample, found: Detections) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Which detections of one image are hits, and which are ignored, each as (N,).
+
+    Each takes the truth of its class that it overlaps most, with no second choice: if that one
+    is difficult it is ignored, and if a better detection has taken it, it is false.
+    """
+    hits = np.zeros(len(found), bool)
+    if not len(sample.boxes):
+        return hits, hits.copy()
+    overlaps = iou(found.boxes.astype(np.float64), sample.boxes.astype(np.float64))
+    overlaps[found.class_ids[:, None] != sample.class_ids] = 0
+    choice, close = overlaps.argmax(axis=1), overlaps.max(axis=1) >= MATCH_IOU
+    ignored = close & (sample.difficult | sample.crowd)[choice]
+    order = np.argsort(-found.scores, kind="stable")
+    claims = order[(close & ~ignored)[order]]
+    hits[claims[np.unique(choice[claims], return_index=True)[1]]] = True
+    return hits, ignored
+
+
+def curves(samples: Sequence[Sample], found: Sequence[Detections], classes: int) -> list[Curve]:
+    """One curve a class. The detections must number their classes as the samples do."""
+    matches = [match(sample, each) for sample, each in zip(samples, found, strict=True)]
+    hits, ignored = (np.concatenate(column) for column in zip(*matches, strict=True))
+    scores = np.concatenate([each.scores for each in found])
+    class_ids = np.concatenate([each.class_ids for each in found])
+    wanted = np.concatenate([s.class_ids[~(s.difficult | s.crowd)] for s in samples])
+    order = np.argsort(-scores, kind="stable")
+    order = order[~ignored[order]]
+    result = []
+    for class_id, truths in enumerate(np.bincount(wanted, minlength=classes)):
+        rows = order[class_ids[order] == class_id]
+        result.append(Curve(scores[rows], hits[rows], int(truths)))
+    return result
+
+
+def best_threshold(per_class: Sequence[Curve]) -> tuple[float, float] | None:
+    """The score threshold with the best F1 over all classes, and that F1. None if nothing hit."""
+    scores = np.concatenate([curve.scores for curve in per_class])
+    order = np.argsort(-scores, kind="stable")
+    scores, hits = scores[order], np.concatenate([curve.hits for curve in per_class])[order]
+    if not hits.any():
+        return None
+    f1 = 2 * hits.cumsum() / (np.arange(1, len(hits) + 1) + sum(c.truths for c in per_class))
+    following = np.append(scores[1:], 0)
+    f1[scores == following] = 0  # no threshold parts equal scores
+    last = int(f1.argmax())
+    return float(scores[last] + following[last]) / 2, float(f1[last])
