@@ -1,0 +1,44 @@
+"""Pretrained feature extractors from timm."""
+
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from lookonce.errors import TrainingError
+
+
+class Backbone(nn.Module):
+    """Takes RGB from 0 to 1, (B, 3, H, W), and gives a feature map at each of `strides`."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str, strides: Sequence[int], pretrained: bool) -> None:
+        super().__init__()
+        # A name with a prefix would make timm fetch a configuration that the name points to.
+        if ":" in name or not timm.is_model(name):
+            raise TrainingError(f"timm has no model {name!r}; see timm.list_models()")
+        # It reports the classifier's weights, which are meant to be left out, as unexpected.
+        logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+        try:
+            self.body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
+        except Exception as error:  # the hub's client and timm raise many kinds
+            cause = str(error).strip().partition("\n")[0]
+            raise TrainingError(
+                f"could not get the backbone {name} ({cause}); check its name and the connection"
+            ) from error
+        reductions = self.body.feature_info.reduction()
+        if not set(strides) <= set(reductions):
+            raise TrainingError(f"{name} has no features at strides {strides}; choose another")
+        self.taps = [reductions.index(stride) for stride in strides]
+        self.channels: list[int] = [self.body.feature_info.channels()[tap] for tap in self.taps]
+        for buffer, key in (("mean", "mean"), ("deviation", "std")):
+            self.register_buffer(buffer, torch.tensor(self.body.pretrained_cfg[key]).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        features = self.body((images - self.mean) / self.deviation)
+        return [features[tap] for tap in self.taps]

@@ -1,0 +1,81 @@
+"""Training batches. Each depends only on the seed and the step, so a run resumes exactly."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lookonce.boxes import Indices
+from lookonce.datasets import Sample
+from lookonce.media.images import read_image
+from lookonce.media.pixels import resize
+from lookonce.training.augmentation import Scene, augment
+from lookonce.training.families.family import Truths
+from lookonce.training.recipe import Recipe
+
+CACHE_BYTES = 3 * 2**30
+"""Decoded images are kept up to this size in each process. The rest are read again each time."""
+
+
+class Batches:
+    """The batches of one of `processes` processes, for inputs of up to `largest_side` pixels."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        recipe: Recipe,
+        largest_side: int,
+        seed: int,
+        rank: int = 0,
+        processes: int = 1,
+    ) -> None:
+        self.samples, self.recipe, self.seed = samples, recipe, seed
+        self.share = range(rank, recipe.batch, processes)
+        self.side = round(largest_side * math.sqrt(recipe.zoom))
+        self._cache: dict[int, Scene] = {}
+        self._room = CACHE_BYTES
+
+    def __call__(self, step: int, side: int, progress: float) -> tuple[Tensor, Truths]:
+        """Images as uint8 (B, 3, side, side), and their objects."""
+        mosaic = self.recipe.mosaic if progress < 1 - self.recipe.plain_ending else 0
+        seen = step * self.recipe.batch
+        views = []
+        for position in (seen + offset for offset in self.share):
+            epoch, place = divmod(position, len(self.samples))
+            random = np.random.default_rng([self.seed, 1, position])
+            chosen = [_order(self.seed, epoch, len(self.samples))[place]]
+            if random.random() < mosaic:
+                chosen.extend(random.integers(len(self.samples), size=3))
+            views.append(augment([self._scene(i) for i in chosen], side, self.recipe, random))
+        pixels, boxes, class_ids = zip(*views, strict=True)
+        truths = Truths(
+            boxes=torch.from_numpy(np.concatenate(boxes) * side).float(),
+            class_ids=torch.from_numpy(np.concatenate(class_ids)),
+            images=torch.from_numpy(np.repeat(np.arange(len(views)), [len(b) for b in boxes])),
+            side=side,
+            seen=seen,
+        )
+        return torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2), truths
+
+    def _scene(self, index: int) -> Scene:
+        if index in self._cache:
+            return self._cache[index]
+        sample = self.samples[index]
+        scale = min(1, self.side / math.sqrt(sample.width * sample.height))
+        width, height = (math.ceil(side * scale) for side in (sample.width, sample.height))
+        pixels = resize(read_image(sample.path, at_least=min(width, height)), width, height)
+        single = ~sample.crowd
+        fractions = sample.boxes[single] / ((sample.width, sample.height) * 2)
+        scene = Scene(pixels, fractions, sample.class_ids[single])
+        if pixels.nbytes <= self._room:
+            self._room -= pixels.nbytes
+            self._cache[index] = scene
+        return scene
+
+
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, count: int) -> Indices:
+    return np.random.default_rng([seed, 0, epoch]).permutation(count)

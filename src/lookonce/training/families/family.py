@@ -1,0 +1,59 @@
+"""The shape that every family has. The loop and the export know nothing else."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from lookonce.inference.description import Description
+from lookonce.training.backbone import Backbone
+from lookonce.training.blueprint import Blueprint
+from lookonce.training.recipe import Recipe
+
+
+class Truths(NamedTuple):
+    """The G objects of a batch.
+
+    boxes: (G, 4), corners in input pixels.
+    class_ids: (G,).
+    images: (G,), the position in the batch of each one's image, ascending.
+    side: of the square input, in pixels.
+    seen: how many images the run has trained on before this batch.
+    """
+
+    boxes: Tensor
+    class_ids: Tensor
+    images: Tensor
+    side: int
+    seen: int = 0
+
+
+class Network(nn.Module):
+    """Takes RGB from 0 to 1, (B, 3, H, W), and gives one (B, rows, columns, D) tensor a head."""
+
+    backbone: Backbone | None
+    outputs: nn.ModuleList
+    """The last layer of each head. Its rows are those that `Family.rows` names."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """A kind of detector.
+
+    network: builds it; the flag says whether to download the backbone's pretrained weights.
+    loss: its terms by name, each already weighted, from the heads' outputs.
+    decode: `boxes`, `scores` and perhaps `objectness`, as `Description` defines them.
+    describe: the description of the exported model.
+    rows: a name for each row of an output layer, so that a new run can keep those it shares.
+    size: the default side of the input.
+    recipe: the default recipe.
+    """
+
+    network: Callable[[Blueprint, bool], Network]
+    loss: Callable[[list[Tensor], Truths, Blueprint], dict[str, Tensor]]
+    decode: Callable[[list[Tensor], Blueprint], dict[str, Tensor]]
+    describe: Callable[[Blueprint], Description]
+    rows: Callable[[Blueprint], list[str]]
+    size: int
+    recipe: Recipe

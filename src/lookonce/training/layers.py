@@ -1,0 +1,16 @@
+"""Small blocks that the families share."""
+
+from torch import nn
+
+
+def pointwise(channels: int, width: int) -> nn.Sequential:
+    """A 1×1 convolution, batch norm and ReLU."""
+    return nn.Sequential(
+        nn.Conv2d(channels, width, 1, bias=False), nn.BatchNorm2d(width), nn.ReLU(inplace=True)
+    )
+
+
+def separable(width: int, kernel: int = 5, stride: int = 1) -> nn.Sequential:
+    """A depthwise convolution, then `pointwise`: a wide view for few multiplications."""
+    depthwise = nn.Conv2d(width, width, kernel, stride, kernel // 2, groups=width, bias=False)
+    return nn.Sequential(depthwise, *pointwise(width, width))

@@ -1,0 +1,82 @@
+"""Starting or resuming a run."""
+
+import logging
+from pathlib import Path
+
+from lookonce.datasets import Dataset
+from lookonce.errors import TrainingError
+from lookonce.files import write_whole
+from lookonce.training.families import family_of
+from lookonce.training.folder import Position, RunFolder
+from lookonce.training.learner import Learner
+from lookonce.training.loop import Loop, Report
+from lookonce.training.planning import digest, divide, plan
+from lookonce.training.settings import Request, Settings
+from lookonce.training.start import first_network, open_parent
+from lookonce.training.team import assemble
+
+log = logging.getLogger(__name__)
+
+
+def run(
+    dataset: Dataset,
+    out: Path,
+    request: Request,
+    device: str | None,
+    resume: bool,
+    began: float,
+    report: Report,
+) -> Path:
+    """See `lookonce.train`. A new run is one that resumes from a checkpoint at step 0."""
+    folder = RunFolder(out)
+    with assemble(device) as team:
+        if not resume:
+            team.on_leader(lambda: _begin(dataset, folder, request, team.size))
+        settings = _settings(folder)
+        settings.refuse_changes(request)
+        training, validation = divide(dataset, settings.seed)
+        if dataset.classes != settings.blueprint.classes or digest(training) != settings.images:
+            raise TrainingError(
+                f"{dataset.source}: its classes or training images are not those that {out} "
+                "began with; start a new run with --from that one"
+            )
+        position, average, state = folder.load()
+        if position.finished:
+            log.info("%s has already finished", out)
+            return folder.model
+        if team.leads:
+            log.info("%s", _summary(settings, len(training), len(validation), str(team.device)))
+        network = family_of(settings.blueprint.arch).network(settings.blueprint, False)
+        network.load_state_dict(average)
+        learner = Learner(network, settings.blueprint, settings.recipe, team)
+        learner.restore(state)
+        Loop(settings, learner, training, validation, folder, position, began, report).run()
+    return folder.model
+
+
+def _begin(dataset: Dataset, folder: RunFolder, request: Request, processes: int) -> None:
+    folder.refuse_if_used()
+    parent = None if request.backbone else open_parent(request.start or "default")
+    settings = plan(request, dataset, parent, processes)
+    network = first_network(settings.blueprint, parent, settings.seed)
+    write_whole(folder.settings, settings.to_json())
+    folder.save(Position(), network.state_dict(), {})
+
+
+def _settings(folder: RunFolder) -> Settings:
+    if not folder.checkpoint.exists():
+        raise TrainingError(f"{folder.path}: holds no run to resume; leave out --resume")
+    return Settings.read(folder.settings)
+
+
+def _summary(settings: Settings, training: int, validation: int, device: str) -> str:
+    blueprint, recipe = settings.blueprint, settings.recipe
+    budget = f"{settings.minutes:g} minutes" if settings.minutes else f"{settings.epochs} epochs"
+    return (
+        f"{blueprint.arch} from {settings.start}, on {device}, for {budget}: "
+        f"{len(blueprint.classes)} classes, {training} images, and {validation} "
+        f"{'held out for validation' if settings.held_out else 'in val'}\n"
+        f"size {blueprint.size}, batch {recipe.batch}, rate {recipe.rate:g}, "
+        f"zoom ×{recipe.zoom:g}, mosaic {recipe.mosaic:.0%}, "
+        f"mirroring {'on' if recipe.mirror else 'off, since class names have a left and a right'}"
+    )

@@ -1,0 +1,61 @@
+"""A run's first weights: from a model, or from a pretrained backbone."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from lookonce.errors import ModelError
+from lookonce.inference.model import GRAPH_FILE, WEIGHTS_FILE, locate
+from lookonce.training.blueprint import Blueprint, Tensors, read_weights
+from lookonce.training.families import family_of
+from lookonce.training.families.family import Network
+
+
+@dataclass(frozen=True)
+class Parent:
+    """A model that a run starts from."""
+
+    blueprint: Blueprint
+    weights: Tensors
+
+
+def open_parent(source: str) -> Parent:
+    path = locate(source, WEIGHTS_FILE)
+    if path.name == GRAPH_FILE and path.with_name(WEIGHTS_FILE).exists():
+        path = path.with_name(WEIGHTS_FILE)
+    if path.suffix != Path(WEIGHTS_FILE).suffix:
+        raise ModelError(
+            f"{path}: training cannot go on from this; give a folder with {WEIGHTS_FILE}"
+        )
+    return Parent(*read_weights(path))
+
+
+def first_network(blueprint: Blueprint, parent: Parent | None, seed: int) -> Network:
+    """A new network with all that it can take from `parent`, or else a pretrained backbone.
+
+    From its own family it takes every layer that fits, and those rows of the output layers that
+    have the same name, such as a class that both know. From another it takes the backbone.
+    """
+    torch.manual_seed(seed)
+    family = family_of(blueprint.arch)
+    network = family.network(blueprint, parent is None)
+    if parent is None:
+        return network
+    related = parent.blueprint.arch == blueprint.arch
+    theirs = (
+        {name: row for row, name in enumerate(family.rows(parent.blueprint))} if related else {}
+    )
+    shared = {
+        row: theirs[name] for row, name in enumerate(family.rows(blueprint)) if name in theirs
+    }
+    for name, tensor in network.state_dict().items():
+        given = parent.weights.get(name)
+        if given is None or not (related or name.startswith("backbone.")):
+            continue
+        if not name.startswith("outputs."):
+            if given.shape == tensor.shape:
+                tensor.copy_(given)
+        elif given.shape[1:] == tensor.shape[1:]:
+            tensor[list(shared)] = given[list(shared.values())]
+    return network

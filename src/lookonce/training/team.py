@@ -1,0 +1,96 @@
+"""The processes that train together: one, or those that `torchrun` started."""
+
+import ctypes
+import os
+import platform
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed, nn
+
+from lookonce.errors import TrainingError
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place among `size`. The leader, rank 0, is the only one that writes."""
+
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def on_leader(self, work: Callable[[], None]) -> None:
+        """Run `work` on the leader alone while the others wait. If it fails, all of them stop."""
+        failed = True
+        try:
+            if self.leads:
+                work()
+            failed = False
+        finally:
+            if self.largest(failed)[0] and not failed:
+                raise TrainingError("stopping, because the first process has failed")
+
+    def largest(self, *values: float) -> list[float]:
+        """Each value's maximum over the processes, so that all decide alike."""
+        if self.size == 1:
+            return list(values)
+        shared = torch.tensor(values, dtype=torch.float64, device=self.device)
+        distributed.all_reduce(shared, distributed.ReduceOp.MAX)
+        return shared.tolist()
+
+    def share_gradients(self, network: nn.Module) -> nn.Module:
+        """`network`, wrapped so that its gradients are averaged over the processes."""
+        if self.size == 1:
+            return network
+        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+
+    def share_buffers(self, network: nn.Module) -> None:
+        """Give every process the leader's batch-norm statistics."""
+        if self.size > 1:
+            for buffer in network.buffers():
+                distributed.broadcast(buffer, 0)
+
+
+@contextmanager
+def assemble(device: str | None) -> Iterator[Team]:
+    """Choose the device, and join the other processes if there are any."""
+    chosen = _device(device)
+    if chosen.type == "cpu":
+        _keep_freed_memory()
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1:
+        yield Team(chosen)
+        return
+    if chosen.type == "cuda":
+        chosen = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
+        torch.cuda.set_device(chosen)
+    distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
+    try:
+        yield Team(chosen, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
+
+
+def _device(name: str | None) -> torch.device:
+    present = {"cpu": 1, "cuda": torch.cuda.device_count(), "mps": torch.mps.device_count()}
+    name = name or ("cuda" if present["cuda"] else "cpu")
+    kind, _, index = name.partition(":")
+    if kind not in present or not (index or "0").isdecimal():
+        raise TrainingError(f"no device {name!r}; give cpu, cuda, cuda:N or mps")
+    if int(index or 0) >= present[kind]:
+        raise TrainingError(f"PyTorch finds no {name} device here; give --device cpu")
+    return torch.device(name)
+
+
+def _keep_freed_memory() -> None:
+    """Stop glibc from returning each step's tensors to the system, only to fault them in again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings = -1, -4  # from malloc.h
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 2**31 - 1)
+        libc.mallopt(most_mappings, 0)
