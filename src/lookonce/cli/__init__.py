@@ -1,0 +1,33 @@
+"""The command line. Each command parses, calls the library, and prints."""
+
+import sys
+
+import typer
+
+from lookonce.cli import bench, detect, evaluate, train
+from lookonce.cli.console import notice, show_logs
+from lookonce.errors import LookonceError
+
+app = typer.Typer(
+    help="Find objects in pictures, and learn new ones, on a CPU.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.command("detect")(detect.command)
+app.command("train")(train.command)
+app.command("eval")(evaluate.command)
+app.command("bench")(bench.command)
+
+
+def main() -> None:
+    """Exit with 0, with 1 if some input failed, or with 2 if the command could not run."""
+    show_logs()
+    try:
+        app(prog_name="lookonce")
+    except LookonceError as error:
+        notice(f"error: {error}")
+        sys.exit(2)
+    except OSError as error:
+        notice(f"error: {f'{error.filename}: {error.strerror}' if error.filename else error}")
+        sys.exit(2)

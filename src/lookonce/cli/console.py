@@ -1,0 +1,88 @@
+"""Results go to stdout; progress and notices go to stderr. Users' text is never markup."""
+
+import json
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_LOGGED_PROGRESS_SECONDS = 30
+
+
+def printable(text: str) -> str:
+    """`text` with control characters and undecodable bytes spelt out, to be safe in a terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+
+
+def say(text: str) -> None:
+    out.print(printable(text), soft_wrap=True)
+
+
+def notice(text: str) -> None:
+    err.print(printable(text), soft_wrap=True)
+
+
+def say_json(value: object) -> None:
+    print(json.dumps(value), flush=True)
+
+
+def say_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], footer: Sequence[str] = ()
+) -> None:
+    """A table whose first column holds names, and the rest numbers."""
+    table = Table(box=None, pad_edge=False, show_footer=bool(footer))
+    for index, heading in enumerate(headings):
+        last = footer[index] if footer else ""
+        table.add_column(heading, last, justify="right" if index else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    out.print(table)
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        notice(record.getMessage())
+
+
+def show_logs() -> None:
+    logger = logging.getLogger("lookonce")
+    logger.handlers, logger.propagate = [_Notices()], False
+    logger.setLevel(logging.INFO)
+
+
+@contextmanager
+def progress_bar(shown: bool = True) -> Iterator[Callable[[float, str], None]]:
+    """Yield a function to tell how far the work is, from 0 to 1, with a line of status.
+
+    A terminal gets a bar with the time left; a log file gets a line now and then.
+    """
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    live = shown and err.is_terminal
+    with Progress(
+        *columns, console=err, transient=True, disable=not live, redirect_stdout=out.is_terminal
+    ) as bar:
+        task = bar.add_task("starting", total=1)
+        logged = time.monotonic()
+
+        def update(done: float, status: str) -> None:
+            nonlocal logged
+            bar.update(task, completed=done, description=status)
+            if shown and not live and time.monotonic() - logged >= _LOGGED_PROGRESS_SECONDS:
+                logged = time.monotonic()
+                left = timedelta(seconds=bar.tasks[0].time_remaining or 0)
+                notice(f"{done:.0%}, {status}, {left} left")
+
+        yield update
