@@ -66,9 +66,23 @@ def open_model(
     cfg: ModelSource = None,
     names: ModelSource = None,
 ) -> Model:
-    """Open the default model, a model's folder, a run's folder or an `.onnx` file."""
+    """Open the default model, a model's or a run's folder, an `.onnx` file or Darknet's weights.
+
+    `cfg` and `names` go with Darknet's weights, which with a `cfg` may have any suffix.
+    """
     path = locate(source)
-    return from_graph(path.read_bytes(), str(path), threads)
+    suffix = path.suffix.lower()
+    if suffix == ".cfg":
+        raise ModelError(f"{path}: holds no weights; give the .weights file as the model")
+    if suffix == ".weights" or (cfg and suffix != ".onnx"):
+        from lookonce.inference.from_darknet import darknet_graph  # onnx is slow to import
+
+        graph = darknet_graph(path, Path(cfg) if cfg else None, Path(names) if names else None)
+    elif cfg or names:
+        raise ModelError(f"{path}: is not Darknet's weights; leave out --cfg and --names")
+    else:
+        graph = path.read_bytes()
+    return from_graph(graph, str(path), threads)
 
 
 def from_graph(graph: bytes, name: str, threads: int | None = None) -> Model:
