@@ -15,7 +15,10 @@ def command(
     dataset: DatasetPath,
     out: Annotated[Path, Option(help="A new folder for the run.")],
     images: Images = None,
-    arch: Annotated[str | None, Option(help="The family of detector. Default: nano.")] = None,
+    arch: Annotated[
+        str | None,
+        Option(help="nano, yolov1, yolov2, yolov1-paper or yolov2-paper. Default: nano."),
+    ] = None,
     start: Annotated[
         str | None, Option("--from", help="The model to start from. Default: the embedded one.")
     ] = None,
@@ -27,6 +30,11 @@ def command(
     size: Size = None,
     batch: Annotated[int | None, Option(help="Images a step, over all processes.")] = None,
     rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
+    cells: Annotated[
+        int | None, Option(help="yolov1, yolov2: the grid is this many a side.")
+    ] = None,
+    boxes_per_cell: Annotated[int | None, Option(help="yolov1: boxes a cell. Default: 2.")] = None,
+    anchors: Annotated[int | None, Option(help="yolov2: how many to fit. Default: 5.")] = None,
     device: Annotated[
         str | None, Option(help="cpu, cuda, cuda:N or mps. Default: cuda if present, else cpu.")
     ] = None,
@@ -48,6 +56,9 @@ def command(
             size=size,
             batch=batch,
             rate=rate,
+            cells=cells,
+            boxes_per_cell=boxes_per_cell,
+            anchors=anchors,
             device=device,
             seed=seed,
             resume=resume,

@@ -73,7 +73,8 @@ def read_image(source: ImageSource, name: str | None = None, at_least: int | Non
             try:
                 return _decode(image)
             except OSError:
-                if image.format not in ("JPEG", "MPO"):
+                # A progressive JPEG that is cut between two scans would pass for a whole one.
+                if image.format not in ("JPEG", "MPO") or image.info.get("progressive"):
                     raise
                 file.seek(0)
                 return _decode_without_end_marker(file.read())

@@ -1,6 +1,7 @@
 """Small blocks that the families share."""
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 
 def pointwise(channels: int, width: int) -> nn.Sequential:
@@ -14,3 +15,14 @@ def separable(width: int, kernel: int = 5, stride: int = 1) -> nn.Sequential:
     """A depthwise convolution, then `pointwise`: a wide view for few multiplications."""
     depthwise = nn.Conv2d(width, width, kernel, stride, kernel // 2, groups=width, bias=False)
     return nn.Sequential(depthwise, *pointwise(width, width))
+
+
+def to_grid(features: Tensor, cells: int) -> Tensor:
+    """A square (B, C, N, N) feature map resampled to (B, C, cells, cells)."""
+    side = int(features.shape[-1])
+    if side == cells:
+        return features
+    if side % cells == 0:
+        return functional.avg_pool2d(features, side // cells)
+    resampled: Tensor = functional.interpolate(features, (cells, cells), mode="bilinear")
+    return resampled

@@ -104,7 +104,7 @@ def _optimisers(network: Network, recipe: Recipe) -> list[torch.optim.Optimizer]
         if weight.requires_grad:
             mixes = weight.ndim > 1 and weight.shape[1] > 1 and not name.startswith("outputs.")
             muon = mixes and min(len(weight), weight[0].numel()) <= _MUON_SHORT_SIDE
-            peak = recipe.rate * (recipe.backbone_rate if name.startswith("backbone.") else 1)
+            peak = recipe.rate * (recipe.backbone_rate if name.startswith(network.slow) else 1)
             decay = recipe.decay if weight.ndim > 1 else 0.0
             groups.setdefault((muon, peak, decay), []).append(weight)
 

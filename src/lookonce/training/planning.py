@@ -1,42 +1,45 @@
 """From a request and a dataset to a run's settings."""
 
 import hashlib
-import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from lookonce.datasets import Dataset, Sample
+from lookonce.datasets.shapes import shapes_of
 from lookonce.errors import DatasetError, TrainingError
 from lookonce.inference.detector import MAX_SIZE
 from lookonce.training.blueprint import DEFAULT_BACKBONE, Blueprint
+from lookonce.training.choices import Budget, choose_recipe, choose_size
 from lookonce.training.families import family_of
-from lookonce.training.settings import Request, Settings
+from lookonce.training.families.family import Brief
+from lookonce.training.settings import Request, Settings, flag
 from lookonce.training.start import Parent
+from lookonce.training.team import Team
 
 DEFAULT_MINUTES = 5.0
+MOST_CELLS = 64
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 500
+_CORES_A_GPU = 30
 
-log = logging.getLogger(__name__)
 
-
-def plan(request: Request, dataset: Dataset, parent: Parent | None, processes: int) -> Settings:
-    arch = request.arch or (parent.blueprint.arch if parent else "nano")
-    family, seed = family_of(arch), request.seed or 0
+def plan(request: Request, dataset: Dataset, parent: Parent | None, team: Team) -> Settings:
+    arch, seed = request.arch or (parent.blueprint.arch if parent else "nano"), request.seed or 0
     training, validation = divide(dataset, seed)
-    if not any(len(sample.boxes) for sample in training):
+    if not len(shapes_of(training)):
         raise DatasetError(f"{dataset.source}: its training images have no labelled objects")
-    size = request.size or family.size
-    if size % 32 or not 64 <= size <= MAX_SIZE:
-        raise TrainingError(f"--size is {size}; give a multiple of 32, from 64 to {MAX_SIZE}")
-    backbone = parent.blueprint.backbone if parent else request.backbone or DEFAULT_BACKBONE
-    blueprint = Blueprint(arch, dataset.classes, size, backbone)
-    recipe = family.recipe
+    minutes = None if request.epochs else request.minutes or DEFAULT_MINUTES
+    budget = Budget(len(training), minutes, request.epochs, _speed(team))
+    blueprint = _design(arch, request, dataset.classes, training, parent, budget)
+    refines = parent is not None and parent.blueprint.arch == arch
+    recipe = choose_recipe(family_of(arch).recipe, budget, blueprint.size, refines)
     recipe = replace(
         recipe,
-        batch=max(request.batch or recipe.batch, 2 * processes),
+        # Batch norm needs two images in each process.
+        batch=max(request.batch or recipe.batch, 2 * team.size),
         rate=request.rate or recipe.rate,
         mirror=not has_handed_classes(dataset.classes),
     )
@@ -45,12 +48,50 @@ def plan(request: Request, dataset: Dataset, parent: Parent | None, processes: i
         dataset=str(dataset.source),
         blueprint=blueprint,
         recipe=recipe,
-        start=(request.start or "default") if parent else backbone,
-        minutes=None if request.epochs else request.minutes or DEFAULT_MINUTES,
+        start=parent.name if parent else blueprint.backbone or "random weights",
+        minutes=minutes,
         epochs=request.epochs,
         seed=seed,
         images=digest(training),
         held_out=() if dataset.splits.get("val") else tuple(str(s.path) for s in validation),
+    )
+
+
+def _speed(team: Team) -> float:
+    """The computing power at hand, in CPU cores."""
+    return team.size * (torch.get_num_threads() if team.device.type == "cpu" else _CORES_A_GPU)
+
+
+def _design(
+    arch: str,
+    request: Request,
+    classes: tuple[str, ...],
+    training: Sequence[Sample],
+    parent: Parent | None,
+    budget: Budget,
+) -> Blueprint:
+    family = family_of(arch)
+    options = {name: getattr(request, name) for name in ("cells", "boxes_per_cell", "anchors")}
+    for name, value in options.items():
+        if value and name not in family.options:
+            raise TrainingError(f"{arch} does not take {flag(name)}; leave it out or change --arch")
+    if request.size and (request.size % 32 or not 64 <= request.size <= MAX_SIZE):
+        raise TrainingError(f"--size is {request.size}; give a multiple of 32, 64 to {MAX_SIZE}")
+    if (request.cells or 0) > MOST_CELLS:
+        raise TrainingError(f"--cells is {request.cells}; give {MOST_CELLS} or fewer")
+    backbone = request.backbone or (parent and parent.blueprint.backbone) or DEFAULT_BACKBONE
+    if request.backbone and not family.has_backbone:
+        raise TrainingError(f"{arch} has layers of its own; leave out --backbone")
+    return family.design(
+        Brief(
+            arch,
+            classes,
+            backbone if family.has_backbone else "",
+            shapes_of(training),
+            choose_size(training, budget),
+            request.size,
+            **options,
+        )
     )
 
 
@@ -75,4 +116,6 @@ def has_handed_classes(classes: Sequence[str]) -> bool:
         w.lower() for name in classes for w in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
     }
     handed = {"left", "right", "clockwise", "anticlockwise", "counterclockwise", "cw", "ccw"}
-    return bool(words & handed) or {"l", "r"} <= words or sum(len(n) == 1 for n in classes) > 1
+    swapped = {word.replace("left", "right") for word in words if "left" in word}
+    letters = sum(len(name) == 1 for name in classes) > 1
+    return bool(words & (handed | swapped)) or {"l", "r"} <= words or letters

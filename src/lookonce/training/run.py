@@ -13,7 +13,7 @@ from lookonce.training.loop import Loop, Report
 from lookonce.training.planning import digest, divide, plan
 from lookonce.training.settings import Request, Settings
 from lookonce.training.start import first_network, open_parent
-from lookonce.training.team import assemble
+from lookonce.training.team import Team, assemble
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def run(
     folder = RunFolder(out)
     with assemble(device) as team:
         if not resume:
-            team.on_leader(lambda: _begin(dataset, folder, request, team.size))
+            team.on_leader(lambda: _begin(dataset, folder, request, team))
         settings = _settings(folder)
         settings.refuse_changes(request)
         training, validation = divide(dataset, settings.seed)
@@ -54,10 +54,12 @@ def run(
     return folder.model
 
 
-def _begin(dataset: Dataset, folder: RunFolder, request: Request, processes: int) -> None:
+def _begin(dataset: Dataset, folder: RunFolder, request: Request, team: Team) -> None:
     folder.refuse_if_used()
-    parent = None if request.backbone else open_parent(request.start or "default")
-    settings = plan(request, dataset, parent, processes)
+    builds_on_default = not request.backbone and family_of(request.arch or "nano").has_backbone
+    source = request.start or ("default" if builds_on_default else None)
+    parent = open_parent(source) if source else None
+    settings = plan(request, dataset, parent, team)
     network = first_network(settings.blueprint, parent, settings.seed)
     write_whole(folder.settings, settings.to_json())
     folder.save(Position(), network.state_dict(), {})

@@ -16,6 +16,7 @@ from lookonce.training.families.family import Network
 class Parent:
     """A model that a run starts from."""
 
+    name: str
     blueprint: Blueprint
     weights: Tensors
 
@@ -28,7 +29,7 @@ def open_parent(source: str) -> Parent:
         raise ModelError(
             f"{path}: training cannot go on from this; give a folder with {WEIGHTS_FILE}"
         )
-    return Parent(*read_weights(path))
+    return Parent(source, *read_weights(path))
 
 
 def first_network(blueprint: Blueprint, parent: Parent | None, seed: int) -> Network:
@@ -39,7 +40,7 @@ def first_network(blueprint: Blueprint, parent: Parent | None, seed: int) -> Net
     """
     torch.manual_seed(seed)
     family = family_of(blueprint.arch)
-    network = family.network(blueprint, parent is None)
+    network = family.network(blueprint, parent is None or not parent.blueprint.backbone)
     if parent is None:
         return network
     related = parent.blueprint.arch == blueprint.arch

@@ -48,7 +48,7 @@ class Team:
         """`network`, wrapped so that its gradients are averaged over the processes."""
         if self.size == 1:
             return network
-        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False)
+        return nn.parallel.DistributedDataParallel(network)
 
     def share_buffers(self, network: nn.Module) -> None:
         """Give every process the leader's batch-norm statistics."""

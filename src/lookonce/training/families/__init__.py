@@ -1,10 +1,16 @@
 """The detector families, by the names that `--arch` takes."""
 
 from lookonce.errors import TrainingError
-from lookonce.training.families import nano
+from lookonce.training.families import nano, papers, yolov1, yolov2
 from lookonce.training.families.family import Family
 
-FAMILIES = {"nano": nano.FAMILY}
+FAMILIES = {
+    "nano": nano.FAMILY,
+    "yolov1": yolov1.FAMILY,
+    "yolov2": yolov2.FAMILY,
+    "yolov1-paper": papers.YOLOV1,
+    "yolov2-paper": papers.YOLOV2,
+}
 
 
 def family_of(arch: str) -> Family:

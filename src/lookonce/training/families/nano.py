@@ -8,7 +8,7 @@ from lookonce.inference.description import Description, Head
 from lookonce.training.assignment import assign
 from lookonce.training.backbone import Backbone
 from lookonce.training.blueprint import Blueprint
-from lookonce.training.families.family import Family, Network, Truths
+from lookonce.training.families.family import Brief, Family, Network, Truths
 from lookonce.training.layers import pointwise, separable
 from lookonce.training.overlap import paired_giou
 from lookonce.training.recipe import Recipe
@@ -108,4 +108,8 @@ def rows(blueprint: Blueprint) -> list[str]:
     return [*EDGES, *(f"class {name}" for name in blueprint.classes)]
 
 
-FAMILY = Family(Nano, loss, decode, describe, rows, size=320, recipe=Recipe())
+def design(brief: Brief) -> Blueprint:
+    return Blueprint(brief.arch, brief.classes, brief.size or brief.fitting_size, brief.backbone)
+
+
+FAMILY = Family(design, Nano, loss, decode, describe, rows, Recipe())
