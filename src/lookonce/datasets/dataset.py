@@ -21,6 +21,8 @@ class Sample:
     class_ids: (N,), positions in the dataset's classes.
     difficult: (N,), objects that a detector is neither asked to find nor blamed for finding.
     crowd: (N,), boxes around many objects at once.
+    image_id: the image's id, if it came from a COCO file.
+    stated: (N, 5) float64 x, y, width, height and area, exactly as a COCO file gives them.
     """
 
     path: Path
@@ -30,16 +32,27 @@ class Sample:
     class_ids: Indices
     difficult: NDArray[np.bool_]
     crowd: NDArray[np.bool_]
+    image_id: int | str | None = None
+    stated: Floats | None = None
+
+    @property
+    def required(self) -> NDArray[np.bool_]:
+        """(N,), the objects that a detector is asked to find."""
+        return ~(self.difficult | self.crowd)
 
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """Something wrong in a dataset. An error cost an image or its labels; the rest were mended."""
+    """Something wrong in a dataset. An error cost an image or its labels; the rest were mended.
+
+    in_picture: the labels are sound, but the image's file is missing or damaged.
+    """
 
     file: Path
     line: int | None
     message: str
     error: bool = False
+    in_picture: bool = False
 
     def __str__(self) -> str:
         return f"{self.file}{'' if self.line is None else f':{self.line}'}: {self.message}"
@@ -47,16 +60,34 @@ class Problem:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Labelled images, in splits called `train`, `val` and `test`."""
+    """Labelled images, in splits called `train`, `val` and `test`.
+
+    left_out: by split, how many images an error kept out of it.
+    absent: by split, those of them that lack only their picture. Scoring needs none.
+    categories: by split, the class name of each category id, if it came from a COCO file.
+    has_images: False if the labels came with no picture at all. The splits then hold every sample.
+    """
 
     source: Path
     format: str
     classes: tuple[str, ...]
     splits: dict[str, list[Sample]]
     problems: list[Problem] = field(default_factory=list)
+    left_out: dict[str, int] = field(default_factory=dict)
+    absent: dict[str, list[Sample]] = field(default_factory=dict)
+    categories: dict[str, dict[int, str]] = field(default_factory=dict)
+    has_images: bool = True
 
     def split(self, name: str) -> list[Sample]:
-        if not self.splits.get(name):
-            present = ", ".join(key for key, samples in self.splits.items() if samples)
-            raise DatasetError(f"{self.source}: has no {name!r} split; it has: {present}")
-        return self.splits[name]
+        if self.splits.get(name):
+            return self.splits[name]
+        if self.left_out.get(name):
+            raise DatasetError(
+                f"{self.source}: no image of its {name!r} split can be used; see `lookonce check`"
+            )
+        present = ", ".join(key for key, samples in self.splits.items() if samples)
+        raise DatasetError(f"{self.source}: has no {name!r} split; it has: {present}")
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name} {len(samples)}" for name, samples in self.splits.items())
+        return f"<Dataset {self.source}: {self.format}, {len(self.classes)} classes, {sizes}>"

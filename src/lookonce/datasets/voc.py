@@ -1,63 +1,141 @@
-"""PASCAL VOC: one XML file an image, in `Annotations`, with splits in `ImageSets/Main`."""
+"""PASCAL VOC: one XML file an image, with splits in `ImageSets/Main` or in folders of their own."""
 
-from dataclasses import replace
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-import numpy as np
-from defusedxml import DefusedXmlException, ElementTree
+from lookonce.datasets.builder import Builder, class_name
+from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.datasets.entries import Entry, Label
+from lookonce.datasets.finding import portable
+from lookonce.datasets.pairing import read_pairs
+from lookonce.datasets.parsing import LabelError, line_of, mentions, number, read_lines, read_xml
+from lookonce.datasets.tree import Tree, having, split_named
+from lookonce.errors import DatasetError
 
-from lookonce.boxes import areas
-from lookonce.datasets.dataset import SPLITS, Dataset, Problem, Sample
-from lookonce.errors import DatasetError, ImageError
-from lookonce.media.images import IMAGE_SUFFIXES, read_header
-
-
-def read(root: Path) -> Dataset:
-    if not (root / "Annotations").is_dir() or not (root / "JPEGImages").is_dir():
-        raise DatasetError(f"{root}: has no Annotations and JPEGImages folders; give a VOC dataset")
-    images = {
-        path.stem: path
-        for path in sorted((root / "JPEGImages").iterdir())
-        if path.suffix.lower() in IMAGE_SUFFIXES
-    }
-    lists = {split: root / "ImageSets" / "Main" / f"{split}.txt" for split in SPLITS}
-    members = {
-        split: path.read_text("utf-8-sig").split() for split, path in lists.items() if path.exists()
-    } or {"train": list(images)}
-    problems: list[Problem] = []
-    seen: dict[str, int] = {}
-    splits: dict[str, list[Sample]] = {split: [] for split in members}
-    for split, stems in members.items():
-        for stem in stems:
-            labels = root / "Annotations" / f"{stem}.xml"
-            try:
-                splits[split].append(_sample(labels, images[stem], seen))
-            except (
-                OSError,
-                KeyError,
-                ValueError,
-                SyntaxError,
-                DefusedXmlException,
-                ImageError,
-            ) as e:
-                problems.append(Problem(labels, None, str(e), error=True))
-    classes = tuple(sorted(seen))
-    order = np.array([classes.index(name) for name in seen], np.int64)
-    splits = {k: [replace(s, class_ids=order[s.class_ids]) for s in v] for k, v in splits.items()}
-    return Dataset(root, "voc", classes, splits, problems)
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_NOT_XML = re.compile("[\0-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
-def _sample(labels: Path, image: Path, seen: dict[str, int]) -> Sample:
-    header = read_header(image)
-    objects = ElementTree.fromstring(labels.read_bytes()).findall("object")
-    tags = ("xmin", "ymin", "xmax", "ymax")
-    stated = np.array([[float(o.findtext(f"bndbox/{t}", "")) for t in tags] for o in objects])
-    stated = stated.reshape(-1, 4)
-    # VOC counts pixels from 1 and includes the last, so only the first corner moves.
-    boxes = (stated - [1, 1, 0, 0]).clip(0, [header.width, header.height] * 2).astype(np.float32)
-    kept = (areas(stated) > 0) & (areas(boxes) > 0)
-    ids = [seen.setdefault(o.findtext("name", "").strip(), len(seen)) for o in objects]
-    difficult = np.array([o.findtext("difficult", "").strip() == "1" for o in objects], bool)[kept]
-    class_ids = np.array(ids, np.int64)[kept]
-    crowd = np.zeros_like(difficult)
-    return Sample(image, header.width, header.height, boxes[kept], class_ids, difficult, crowd)
+def claim(tree: Tree) -> list[Path]:
+    files = having(tree.given, ".xml")
+    return [f for f in files if tree.has_namesake(f) or mentions(f, rb"<annotation[\s>]", 4096)]
+
+
+def read(builder: Builder, files: Sequence[Path]) -> None:
+    lists: dict[Path, list[Path]] = {}
+    for file in having(builder.tree.files, ".txt"):
+        if [name.lower() for name in file.parts[-3:-1]] == ["imagesets", "main"]:
+            lists.setdefault(file.parents[2], []).append(file)
+    splits: dict[Path, list[str]] = {}
+    for year, names in lists.items():
+        members = [file for file in files if file.parts[: len(year.parts)] == year.parts]
+        splits |= _listed(builder, names, members)
+    read_pairs(builder, files, _entry, splits.get)
+
+
+def _listed(builder: Builder, lists: list[Path], files: list[Path]) -> dict[Path, list[str]]:
+    """The splits of each of `files`. The lists for single classes, as `cat_val`, name none."""
+    named = [(split, each) for each in lists if (split := split_named(each.stem))]
+    # VOC has a class called train, and so lists called train_train and train_val.
+    named = [(split, each) for split, each in named if not each.stem.startswith("train_")]
+    named += [("trainval", each) for each in lists if each.stem == "trainval"]
+    if not named:
+        return {}
+    by_stem: dict[str, list[Path]] = {}
+    for file in files:
+        by_stem.setdefault(file.stem, []).append(file)
+    splits: dict[Path, list[str]] = {file: [] for file in files}
+    missing = set()
+    for kind, each in named:
+        split = "train" if kind == "trainval" else kind
+        for line, name in read_lines(each):
+            path = portable(name)
+            found = by_stem.get(path.name) or by_stem.get(path.stem, [])
+            found = [f for f in found if f.parent.name == path.parent.name] or found
+            if not found and name not in missing:
+                missing.add(name)
+                cause = f"{name} has no XML file; restore it, or remove the line"
+                builder.leave_out(split, LabelError(each, line, cause))
+            for file in found:
+                if split not in splits[file] and not (kind == "trainval" and splits[file]):
+                    splits[file].append(split)
+    if unlisted := [file for file in files if not splits[file]]:
+        cause = f"no list names {len(unlisted)} XML files, as {unlisted[0].name}; they are not used"
+        builder.warn(lists[0].parent, None, cause)
+    return splits
+
+
+def _entry(file: Path) -> Entry:
+    root = read_xml(file)
+    if root.tag != "annotation":
+        raise LabelError(file, 1, f"is not VOC: it begins with <{root.tag}>, not <annotation>")
+    try:
+        width, height = (float(root.findtext(f"size/{side}", "")) for side in ("width", "height"))
+    except ValueError:
+        width = height = 0
+    name = root.findtext("filename", "").strip() or file.stem
+    labels = [_label(file, element) for element in root.iter("object")]
+    return Entry(file, None, name, (width, height), labels)
+
+
+def _label(file: Path, element: Element) -> Label:
+    box = element.find("bndbox")  # a direct child: those of its parts lie deeper
+    if box is None:
+        raise LabelError(file, line_of(element), "the object has no <bndbox>; give it one")
+    line = line_of(box)
+    x1, y1, x2, y2 = (number(box.findtext(tag), f"<{tag}>", file, line) for tag in _CORNERS)
+    if x1 != x2 and y1 != y2 and max(x2, y2) > 1:
+        (x1, x2), (y1, y2) = _edges(x1, x2), _edges(y1, y2)
+    difficult = element.findtext("difficult", "").strip().lower() in ("1", "true")
+    return Label(class_name(element.findtext("name")), (x1, y1, x2, y2), line, difficult)
+
+
+def _edges(first: float, last: float) -> tuple[float, float]:
+    """VOC counts pixels from 1 and includes the last, so only the first moves. Some start at 0."""
+    if first > last:
+        return _edges(last, first)[::-1]
+    return max(first - 1, min(first, 0)), last
+
+
+def image_path(split: str, name: Path) -> Path:
+    return "JPEGImages" / name
+
+
+def write(dataset: Dataset) -> Iterator[tuple[Path, str]]:
+    """The label files of a dataset whose samples lie at their `image_path`."""
+    if bad := [name for name in dataset.classes if _NOT_XML.search(name)]:
+        raise DatasetError(f"{dataset.source}: XML cannot hold the class {bad[0]!r}; rename it")
+    for split, samples in dataset.splits.items():
+        yield Path(f"ImageSets/Main/{split}.txt"), "".join(f"{s.path.stem}\n" for s in samples)
+        for sample in samples:
+            yield Path(f"Annotations/{sample.path.stem}.xml"), _xml(sample, dataset.classes)
+
+
+def _xml(sample: Sample, classes: Sequence[str]) -> str:
+    def add(parent: Element, **children: object) -> None:
+        for tag, value in children.items():
+            SubElement(parent, tag).text = str(value)
+
+    root = Element("annotation")
+    add(root, folder="JPEGImages", filename=sample.path.name)
+    add(SubElement(root, "size"), width=sample.width, height=sample.height, depth=3)
+    rows = zip(sample.boxes.tolist(), sample.class_ids, sample.required, strict=True)
+    for (x1, y1, x2, y2), class_id, required in rows:
+        element = SubElement(root, "object")
+        add(element, name=classes[class_id], pose="Unspecified", truncated=0)
+        add(element, difficult=int(not required))
+        (xmin, xmax), (ymin, ymax) = _pixels(x1, x2, sample.width), _pixels(y1, y2, sample.height)
+        add(SubElement(element, "bndbox"), xmin=xmin, ymin=ymin, xmax=xmax, ymax=ymax)
+    indent(root)
+    return tostring(root, "unicode") + "\n"
+
+
+def _pixels(low: float, high: float, side: int) -> tuple[int, int]:
+    """The first and last pixel, never the same: readers take that for a box of no size."""
+    first, last = round(low) + 1, round(high)
+    if last <= first:
+        first = min(max(round((low + high) / 2), 1), side - 1)
+        last = first + 1
+    return first, last

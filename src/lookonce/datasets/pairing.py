@@ -1,0 +1,136 @@
+"""Formats with one label file an image: which file goes with which image."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from lookonce.datasets.builder import Builder
+from lookonce.datasets.entries import Entry
+from lookonce.datasets.finding import portable
+from lookonce.datasets.parsing import LabelError, read_bytes
+from lookonce.datasets.tree import (
+    IMAGE_FOLDERS,
+    LABEL_FOLDERS,
+    LABEL_SUFFIXES,
+    Tree,
+    folded,
+    having,
+)
+
+
+@dataclass(slots=True)
+class Pair:
+    """Label files and images that go together. When all is well there is one of each."""
+
+    labels: list[Path] = field(default_factory=list)
+    images: list[Path] = field(default_factory=list)
+
+    def label(self) -> Path:
+        """The one label file. Copies of it do no harm."""
+        first, *others = self.labels
+        for other in others:
+            if read_bytes(other) != read_bytes(first):
+                raise LabelError(first, None, f"{other} labels the same image; remove one of them")
+        return first
+
+
+def pair_up(tree: Tree, labels: Iterable[Path], images: Iterable[Path]) -> list[Pair]:
+    """Put every file in one `Pair`, which may lack its label or its image.
+
+    Files pair up if their paths agree, folders called `images`, `labels` and so on aside. A folder
+    of labels that has no such partner is matched by ever less of the path, down to the stem.
+    """
+
+    @cache
+    def place(folder: Path) -> tuple[str, ...]:
+        return tuple(n for n in folder.parts if n.lower() not in IMAGE_FOLDERS | LABEL_FOLDERS)
+
+    pairs, labels, images = _group(labels, images, lambda file: place(file.parent))
+    settled = {label.parent for pair in pairs for label in pair.labels}
+    pairs += [Pair([label]) for label in labels if label.parent in settled]
+    labels = [label for label in labels if label.parent not in settled]
+    keys: list[Callable[[Path], Hashable]] = [
+        lambda file: (tree.split_of(file), place(file.parent)[-1:]),
+        tree.split_of,
+    ]
+    if not any(map(tree.split_of, labels)) or not any(map(tree.split_of, images)):
+        keys.append(lambda file: None)
+    for key in keys:
+        if labels and images:
+            more, labels, images = _group(labels, images, key)
+            pairs += more
+    return pairs + [Pair([label]) for label in labels] + [Pair([], [image]) for image in images]
+
+
+def _group(
+    labels: Iterable[Path], images: Iterable[Path], key: Callable[[Path], Hashable]
+) -> tuple[list[Pair], list[Path], list[Path]]:
+    """The pairs that agree in stem and `key`, and the labels and images that are left."""
+    groups: dict[tuple[str, Hashable], Pair] = {}
+    for label in labels:
+        groups.setdefault((folded(label.stem), key(label)), Pair()).labels.append(label)
+    for image in images:
+        groups.setdefault((folded(image.stem), key(image)), Pair()).images.append(image)
+    return (
+        [pair for pair in groups.values() if pair.labels and pair.images],
+        [label for pair in groups.values() if not pair.images for label in pair.labels],
+        [image for pair in groups.values() if not pair.labels for image in pair.images],
+    )
+
+
+def unread_labels(tree: Tree, files: Iterable[Path], bare: Sequence[Path]) -> dict[Path, Path]:
+    """For images with no label file in the format being read, those among `files` in another."""
+    if not bare:
+        return {}
+    pairs = pair_up(tree, files, dict.fromkeys([*bare, *tree.images]))
+    return {image: pair.labels[0] for pair in pairs if pair.labels for image in pair.images}
+
+
+def refuse_unread(builder: Builder, split: str | None, image: Path, labels: Path) -> None:
+    cause = f"seems to label {image.name} but is not {builder.format}, like the rest; convert it"
+    builder.leave_out(split, LabelError(labels, None, cause))
+
+
+def read_pairs(
+    builder: Builder,
+    files: Sequence[Path],
+    parse: Callable[[Path], Entry],
+    listed: Callable[[Path], Sequence[str] | None] = lambda file: None,
+) -> None:
+    """Read VOC or LabelMe files. `listed` gives the splits that lists put a file in, if any do.
+
+    Their tools write no file for an image that nobody has looked at yet, so an image without one
+    is left out, not taken for background.
+    """
+    tree = builder.tree
+    pairs = pair_up(tree, files, tree.images)
+    bare = dict.fromkeys(pair.images[0] for pair in pairs if not pair.labels)
+    for pair in sorted((pair for pair in pairs if pair.labels), key=lambda pair: pair.labels[0]):
+        splits: Sequence[str | None] | None = listed(pair.labels[0])
+        if splits is None:
+            splits = [next(filter(None, map(tree.split_of, pair.labels + pair.images)), None)]
+        for split in splits:
+            try:
+                entry = parse(pair.label())
+            except LabelError as error:
+                builder.leave_out(split, error)
+                continue
+            images = pair.images
+            if len(images) != 1:  # the name in the file is often stale, so it is the last resort
+                named = portable(entry.name)
+                free = [i for i in tree.images_by_name.get((folded(named.stem),), []) if i in bare]
+                images = [i for i in images or free if i.name == named.name] or images
+            builder.add(split, entry, images)
+            if len(images) == 1:
+                bare.pop(images[0], None)
+                bare.update(dict.fromkeys(i for i in pair.images if i != images[0]))
+
+    others = having(tree.given, *LABEL_SUFFIXES - {files[0].suffix.lower()})
+    unread = unread_labels(tree, others, list(bare))
+    folders = {image.parent for pair in pairs if pair.labels for image in pair.images}
+    for image in bare:
+        if image in unread:
+            refuse_unread(builder, tree.split_of(image), image, unread[image])
+        elif image.parent in folders or tree.split_of(image):
+            builder.warn(image, None, "has no label file, so it is not used")

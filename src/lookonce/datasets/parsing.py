@@ -1,0 +1,112 @@
+"""Text, numbers, JSON and XML from label files, with failures that name the file and the line."""
+
+import json
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, TreeBuilder
+
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import DefusedXMLParser, ParseError
+
+from lookonce.datasets.dataset import Problem
+from lookonce.errors import DatasetError
+
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+
+class LabelError(DatasetError):
+    """A label file that cannot be read. Caught, it costs one image; uncaught, the dataset."""
+
+    def __init__(self, file: Path, line: int | None, message: str) -> None:
+        self.problem = Problem(file, line, message, error=True)
+        super().__init__(str(self.problem))
+
+
+def read_bytes(file: Path, limit: int = -1) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            return stream.read(limit)
+    except OSError as error:
+        raise LabelError(file, None, f"cannot be read ({error.strerror})") from None
+
+
+def mentions(file: Path, pattern: bytes, within: int = -1) -> bool:
+    """Whether an ASCII pattern occurs in a file's first bytes: enough to tell formats apart."""
+    return bool(re.search(pattern, read_bytes(file, within).replace(b"\0", b"")))
+
+
+def read_text(file: Path) -> str:
+    try:
+        text = read_bytes(file).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+    else:
+        if "\0" not in text:
+            return text
+        line = 1
+    raise LabelError(file, line, "is UTF-16 or another encoding, not UTF-8; save it as UTF-8")
+
+
+def read_lines(file: Path) -> list[tuple[int, str]]:
+    """The lines that are not blank, stripped, with their numbers."""
+    lines = enumerate(map(str.strip, read_text(file).splitlines()), 1)
+    return [(line, text) for line, text in lines if text]
+
+
+def number(value: object, what: str, file: Path, line: int | None) -> float:
+    """A finite number, from a number or from text, which may have a decimal comma."""
+    if isinstance(value, str) and "," in value:
+        if _THOUSANDS.fullmatch(value.strip()):
+            raise LabelError(file, line, f"{what} {value} has two readings; drop the comma")
+        value = value.replace(",", ".") if value.count(",") == 1 else value
+    try:
+        result = float(value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        result = math.nan
+    if not math.isfinite(result):
+        found = "missing" if value in (None, "") else f"{value!r:.40}"
+        raise LabelError(file, line, f"{what} is {found}; give a number")
+    return result
+
+
+def read_json(file: Path, hook: Callable[[dict[str, Any]], Any] | None = None) -> Any:
+    try:
+        return json.loads(read_bytes(file), object_hook=hook)
+    except json.JSONDecodeError as error:
+        raise LabelError(file, error.lineno, f"is not JSON ({error.msg}); save it again") from None
+    except (ValueError, RecursionError):
+        raise LabelError(file, None, "is not JSON in UTF-8; save it again as that") from None
+
+
+class _NumberingBuilder(TreeBuilder):
+    expat: Any
+
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
+        return super().start(tag, attributes | {" line": str(self.expat.CurrentLineNumber)})
+
+
+def read_xml(file: Path) -> Element:
+    """The root of an XML file. Entities are refused, since a few can expand to gigabytes."""
+    builder = _NumberingBuilder()
+    parser = DefusedXMLParser(target=builder)
+    builder.expat = expat = parser.parser
+    try:
+        parser.feed(read_bytes(file).lstrip())
+        root: Element = parser.close()
+    except DefusedXmlException:
+        cause = "declares XML entities, and the limit is none; remove its DOCTYPE"
+        raise LabelError(file, expat.CurrentLineNumber, cause) from None
+    except (ParseError, ValueError, LookupError) as error:
+        cause = f"is not readable XML ({str(error).partition(': line')[0]}); mend it, in UTF-8"
+        raise LabelError(file, expat.CurrentLineNumber, cause) from None
+    finally:
+        del builder.expat  # a cycle would keep each file's parser until the next collection
+    return root
+
+
+def line_of(element: Element) -> int:
+    """Where an element of `read_xml` starts."""
+    return int(element.attrib[" line"])
