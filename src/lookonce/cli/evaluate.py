@@ -1,50 +1,103 @@
 """`lookonce eval`"""
 
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 import lookonce
-from lookonce.cli.console import progress_bar, say, say_json, say_table
-from lookonce.cli.options import (
-    AsJson,
-    Cfg,
-    DatasetPath,
-    Iou,
-    ModelName,
-    Names,
-    Size,
-    Threads,
-)
+from lookonce.cli.console import notice, progress_bar, say, say_json, say_table
+from lookonce.cli.options import AsJson, Cfg, DatasetPath, Images, Iou, Names, Size, Threads
+from lookonce.errors import LookonceError
+
+if TYPE_CHECKING:
+    from lookonce.metrics.evaluation import Scores
 
 
 def command(
     dataset: DatasetPath,
+    images: Images = None,
     split: Annotated[
         str | None, Option(help="train, val or test. Default: val, or else test, or else train.")
     ] = None,
-    model: ModelName = "default",
+    model: Annotated[
+        str | None,
+        Option(help="A model's or run's folder, or an .onnx or .weights file. Default: embedded."),
+    ] = None,
+    predictions: Annotated[
+        Path | None, Option(help="Score this file, in COCO's results format, in place of a model.")
+    ] = None,
+    metric: Annotated[
+        str, Option(help="coco (IoU 0.5 to 0.95), voc (IoU 0.5) or voc07 (IoU 0.5, 11 points).")
+    ] = "coco",
+    rename: Annotated[
+        list[str] | None,
+        Option(
+            help="The dataset's names for the model's classes: motorbike=motorcycle,sofa=couch."
+        ),
+    ] = None,
+    report: Annotated[Path | None, Option(help="Write a report to this .html file.")] = None,
     cfg: Cfg = None,
     names: Names = None,
-    metric: Annotated[str, Option(help="voc (area under the curve) or voc07 (11 points).")] = "voc",
     iou: Iou = None,
     size: Size = None,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a model on labelled images."""
-    detector = lookonce.load(model, iou=iou, size=size, threads=threads, cfg=cfg, names=names)
+    """Score a model, or saved predictions, on labelled images."""
+    from lookonce.views.report import check_path, write_scores
+
+    if report:
+        check_path(report)
+    if predictions and any(each is not None for each in (model, cfg, names, iou, size)):
+        raise LookonceError("--predictions are scored as they are; leave out the model's options")
+    detector = None
+    if not predictions:
+        detector = lookonce.load(model, iou=iou, size=size, threads=threads, cfg=cfg, names=names)
     with progress_bar() as progress:
         scores = lookonce.evaluate(
             dataset,
             detector,
+            predictions=predictions,
+            images=images,
             split=split,
             metric=metric,
+            rename=_pairs(rename or []),
             progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
         )
     if as_json:
         say_json(scores.to_json())
-        return
-    rows = [(k, str(scores.truths[k]), f"{100 * ap:.1f}") for k, ap in scores.per_class.items()]
-    say_table(("class", "objects", "AP"), rows)
-    say(f"\nmAP {100 * scores.map:.1f} ({scores.metric}, {scores.images} images)")
+    else:
+        _show(scores)
+    if report:
+        scored = Path(predictions or model or "default model").absolute().name
+        title = f"{scored} on {dataset.resolve().name} ({scores.split})"
+        write_scores(report, scores, title=title)
+        notice(f"wrote {report}")
+    if scores.left_out:
+        total = scores.images + scores.left_out
+        notice(f"only {scores.images} of {total} images were scored; `lookonce check` says why")
+        raise Exit(1)
+
+
+def _pairs(texts: list[str]) -> dict[str, str]:
+    pairs = [pair.partition("=") for text in texts for pair in text.split(",")]
+    if bad := [old for old, _, new in pairs if not new]:
+        raise LookonceError(f"--rename has {bad[0]!r}; give MODEL_NAME=DATASET_NAME")
+    return {old.strip(): new.strip() for old, _, new in pairs}
+
+
+def _show(scores: "Scores") -> None:
+    from lookonce.metrics.coco import FIGURES
+    from lookonce.metrics.evaluation import percent
+
+    columns = {"AP": scores.per_class} | ({"AP50": scores.per_class50} if scores.figures else {})
+    rows = [
+        (name, str(truths), *(percent(column[name]) for column in columns.values()))
+        for name, truths in scores.truths.items()
+    ]
+    say_table(("class", "objects", *columns), rows)
+    if scores.figures:
+        say("")
+        say_table(("COCO", ""), ((FIGURES[k], percent(v)) for k, v in scores.figures.items()))
+    say(f"\nmAP {percent(scores.map)} ({scores.metric}, {scores.images} images of {scores.split})")

@@ -1,37 +1,45 @@
-"""Scoring a model on a split of a dataset."""
+"""Scoring a model, or saved predictions, on a split of a dataset."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from lookonce.datasets import DatasetSource, Sample, as_dataset
+from lookonce.boxes import Floats
+from lookonce.datasets import DatasetSource, Progress, Sample, as_dataset
+from lookonce.datasets.opening import StrPath
 from lookonce.detections import Detections
-from lookonce.errors import DatasetError, LookonceError
+from lookonce.errors import DatasetError, ImageError, LookonceError
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.fitting import fit
+from lookonce.inference.fitting import Placement, fit
 from lookonce.inference.model import ModelSource
 from lookonce.media.ahead import ahead
 from lookonce.media.images import read_image
-from lookonce.metrics import voc
+from lookonce.metrics import coco, voc
+from lookonce.metrics.naming import match_classes
+from lookonce.metrics.predictions import read_predictions
 
 # Average precision ranks all detections, so nearly everything is kept.
 SCORING_CONFIDENCE = 0.005
 SCORING_DETECTIONS = 300
 
-_AVERAGE_PRECISION = {"voc07": voc.Curve.eleven_point_ap, "voc": voc.Curve.area_ap}
-
-Progress = Callable[[int, int], None]
-"""Told how many images are done, and how many there are."""
+METRICS = ("coco", "voc07", "voc")
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Fractions from 0 to 1. Classes with no true object in the split are left out."""
+    """Fractions from 0 to 1, with what was scored. Classes with no true object are left out.
+
+    per_class, per_class50: each class's AP by the metric, and at an IoU of 0.5.
+    truths: each class's count of objects, less the difficult ones and crowds.
+    figures: for `coco`, all twelve. One is None if no object is of its size.
+    left_out: how many of the split's images could not be scored.
+    """
 
     metric: str
     images: int
@@ -39,29 +47,55 @@ class Scores:
     map50: float
     per_class: dict[str, float]
     truths: dict[str, int]
+    per_class50: dict[str, float]
+    figures: dict[str, float | None]
+    classes: tuple[str, ...] = field(repr=False)
+    samples: Sequence[Sample] = field(repr=False, compare=False)
+    found: Sequence[Detections] = field(repr=False, compare=False)
+    split: str | None = None
+    left_out: int = 0
 
     def to_json(self) -> dict[str, Any]:
-        keys = ("metric", "images", "map", "map50", "per_class")
-        return {key: getattr(self, key) for key in keys}
+        keys = ("metric", "images", "map", "map50", "per_class", "split", "left_out")
+        twelve = {"coco": self.figures} if self.figures else {}
+        return {key: getattr(self, key) for key in keys} | twelve
 
 
 def evaluate(
     dataset: DatasetSource,
     model: Detector | ModelSource = None,
     *,
+    predictions: StrPath | None = None,
+    images: StrPath | None = None,
     split: str | None = None,
-    metric: str = "voc",
+    metric: str = "coco",
+    rename: Mapping[str, str] | None = None,
     progress: Progress | None = None,
 ) -> Scores:
-    """Score `model` on a split: by default `val`, or else `test`, or else `train`."""
-    if metric not in _AVERAGE_PRECISION:
-        raise LookonceError(f"no metric {metric!r}; choose from: {', '.join(_AVERAGE_PRECISION)}")
-    detector = model if isinstance(model, Detector) else load(model)
-    dataset = as_dataset(dataset)
-    split = split or next((name for name in ("val", "test") if dataset.splits.get(name)), "train")
-    samples = dataset.split(split)
-    found = predict(detector, samples, dataset.classes, progress)
-    return score(samples, found, dataset.classes, metric)
+    """Score `model`, or a file of `predictions`, on one split.
+
+    That is by default `val`, or else `test`, or else `train`. `rename` maps the model's class names
+    to the dataset's, where they differ.
+    """
+    _check_metric(metric)
+    if predictions is not None and model is not None:
+        raise LookonceError("give a model or predictions, not both")
+    dataset = as_dataset(dataset, images, needs_images=predictions is None)
+    split = split or next((name for name in ("val", "test") if name in dataset.splits), "train")
+    total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
+    stated = None
+    if predictions is not None:
+        samples = dataset.splits.get(split, []) + dataset.absent.get(split, [])
+        samples = samples or dataset.split(split)
+        found, stated = read_predictions(Path(predictions), dataset, split, samples, rename or {})
+    else:
+        detector = model if isinstance(model, Detector) else load(model)
+        samples, damaged = dataset.split(split), set[Sample]()
+        found = predict(detector, samples, dataset.classes, progress, rename, damaged.add)
+        found = [each for sample, each in zip(samples, found, strict=True) if sample not in damaged]
+        samples = [sample for sample in samples if sample not in damaged]
+    scores = score(samples, found, dataset.classes, metric, stated)
+    return replace(scores, split=split, left_out=total - len(samples))
 
 
 def predict(
@@ -69,27 +103,41 @@ def predict(
     samples: Sequence[Sample],
     classes: tuple[str, ...],
     progress: Progress | None = None,
+    rename: Mapping[str, str] | None = None,
+    damaged: Callable[[Sample], None] = lambda sample: None,
 ) -> list[Detections]:
-    """Detections down to a low score for each sample, renumbered by name to `classes`."""
-    if not set(classes) & set(detector.classes):
-        raise DatasetError(
-            f"the model knows none of the dataset's classes ({', '.join(classes)}); "
-            "give a model that was trained on them"
-        )
-    if unknown := [name for name in classes if name not in detector.classes]:
-        log.warning("the model has no class for these, which score 0: %s", ", ".join(unknown))
-    shared = [name for name in detector.classes if name in classes]
-    columns = [column for column, name in enumerate(detector.classes) if name in classes]
-    renumbered = np.zeros(len(detector.classes), np.int64)
-    renumbered[columns] = [classes.index(name) for name in shared]
-    narrowed = Detector(detector.model, iou=detector.iou, classes=shared)
+    """Detections down to a low score for each sample, renumbered by name to `classes`.
+
+    An image that does not decode is logged and passed to `damaged`, and has no detections.
+    """
+    matched = match_classes(detector.classes, classes, rename or {})
+    renumbered = np.array([position or 0 for position in matched])
+    unwanted = [column for column, position in enumerate(matched) if position is None]
+    # Classes that are renamed to one are merged before NMS, or each object would be found twice.
+    firsts = [matched.index(position) for position in matched]
+    merges = [(first, column) for column, first in enumerate(firsts) if first != column]
+    merges = [(first, column) for first, column in merges if matched[column] is not None]
+    unwanted += [column for _, column in merges]
+    unfiltered = Detector(detector.model, iou=detector.iou)
+
+    def prepare(sample: Sample) -> tuple[Floats, Placement] | None:
+        try:
+            return fit(read_image(sample.path), detector.description)
+        except ImageError as error:
+            log.warning("%s", error)
+            damaged(sample)
+            return None
 
     results = []
-    inputs = ahead(lambda sample: fit(read_image(sample.path), detector.description), samples)
-    for sample, (tensor, placement) in zip(samples, inputs, strict=True):
-        boxes, scores = detector.model.run(tensor)
-        limit = max(SCORING_DETECTIONS, 2 * len(sample.boxes))
-        found = narrowed.select(boxes, scores, placement, SCORING_CONFIDENCE, limit)
+    for sample, fitted in zip(samples, ahead(prepare, samples), strict=True):
+        found = Detections.empty()
+        if fitted:
+            boxes, scores = detector.model.run(fitted[0])
+            for first, column in merges:
+                scores[:, first] = np.maximum(scores[:, first], scores[:, column])
+            scores[:, unwanted] = 0
+            limit = max(SCORING_DETECTIONS, 2 * len(sample.boxes))
+            found = unfiltered.select(boxes, scores, fitted[1], SCORING_CONFIDENCE, limit)
         results.append(Detections(found.boxes, found.scores, renumbered[found.class_ids], classes))
         if progress:
             progress(len(results), len(samples))
@@ -97,14 +145,53 @@ def predict(
 
 
 def score(
-    samples: Sequence[Sample], found: Sequence[Detections], classes: tuple[str, ...], metric: str
+    samples: Sequence[Sample],
+    found: Sequence[Detections],
+    classes: tuple[str, ...],
+    metric: str,
+    stated: Sequence[Floats] | None = None,
 ) -> Scores:
-    """Score detections that number their classes as the samples do."""
-    curves = dict(zip(classes, voc.curves(samples, found, len(classes)), strict=True))
-    curves = {name: curve for name, curve in curves.items() if curve.truths}
-    if not curves:
+    """Score detections that number their classes as the samples do.
+
+    `stated` is their `coco.rows` before rounding to float32, which can tip an IoU at a threshold.
+    """
+    _check_metric(metric)
+    counts = voc.count_truths(samples, len(classes))
+    present = np.flatnonzero(counts).tolist()
+    if not present:
         raise DatasetError("this split has no true objects to score against; choose another")
-    per_class = {name: _AVERAGE_PRECISION[metric](curve) for name, curve in curves.items()}
-    mean = float(np.mean(list(per_class.values())))
-    truths = {name: curve.truths for name, curve in curves.items()}
-    return Scores(metric, len(samples), mean, mean, per_class, truths)
+    figures: dict[str, float | None] = {}
+    if metric == "coco":
+        stated = stated or [coco.rows(each) for each in found]
+        figures, by_iou = coco.score(samples, found, stated, len(classes))
+        by_iou = by_iou[:, present]
+    else:
+        curves = voc.curves(samples, found, len(classes))
+        average = voc.Curve.eleven_point_ap if metric == "voc07" else voc.Curve.area_ap
+        by_iou = np.array([[average(curves[class_id]) for class_id in present]])
+
+    def named(values: Any) -> dict[str, Any]:
+        return dict(zip((classes[class_id] for class_id in present), values.tolist(), strict=True))
+
+    return Scores(
+        metric=metric,
+        images=len(samples),
+        map=float(by_iou.mean()),
+        map50=float(by_iou[0].mean()),
+        per_class=named(by_iou.mean(axis=0)),
+        truths=named(counts[present]),
+        per_class50=named(by_iou[0]),
+        figures=figures,
+        classes=classes,
+        samples=samples,
+        found=found,
+    )
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{100 * share:.1f}"
+
+
+def _check_metric(metric: str) -> None:
+    if metric not in METRICS:
+        raise LookonceError(f"no metric {metric!r}; choose from: {', '.join(METRICS)}")

@@ -1,0 +1,30 @@
+"""`lookonce convert`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from lookonce.cli.console import notice, progress_bar, say
+from lookonce.cli.options import DatasetPath, Images
+
+
+def command(
+    dataset: DatasetPath,
+    to: Annotated[str, Option(help="coco, yolo or voc.")],
+    out: Annotated[Path, Option(help="A new folder for the converted dataset.")],
+    images: Images = None,
+) -> None:
+    """Write a dataset's images, labels and splits again in another format."""
+    from lookonce.datasets import convert, open_dataset
+
+    opened = open_dataset(dataset, images)
+    with progress_bar() as bar:
+        losses = convert(
+            opened, to, out, progress=lambda n, total: bar(n / total, "copying images")
+        )
+    for loss in losses:
+        notice(loss)
+    say(str(out))
+    if any(problem.error for problem in opened.problems):
+        raise Exit(1)
