@@ -62,8 +62,9 @@ class Section:
         values = self.numbers(key, type(default)) if key in self.options else [default]
         if len(values) > 1 or not least <= values[0] <= most:
             span = f"from {least} to {most}" if most < 2**31 else f"of {least} or more"
-            wanted = f"{key} {span}" if least < most else f"{key}={least}"
-            raise self.error(key, f"is not supported; lookonce needs one {wanted}")
+            fault = "is not supported" if key in self.options else f"has no {key}="
+            wanted = f"one number {span}" if least < most else f"{key}={least}"
+            raise self.error(key, f"{fault}; lookonce needs {wanted}")
         return values[0]
 
     def flag(self, key: str) -> bool:

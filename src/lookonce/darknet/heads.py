@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from onnx import TensorProto
 
 from lookonce.darknet.cfg import Section
 from lookonce.darknet.graph import Graph
@@ -37,7 +38,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Decoded:
-    """A head's values: `raw` is (1, rows, columns, depth), the rest (1, rows, columns, boxes, n)."""
+    """Values: `raw` is (1, rows, columns, depth), and the rest (1, rows, columns, boxes, n)."""
 
     grid: Grid
     raw: str
@@ -99,8 +100,8 @@ def detection(trunk: Trunk, section: Section) -> Decoded:
 
     # Put each cell's numbers together, as the textbook has them: its boxes, then its classes.
     blocks = np.split(np.arange(needed), side * side * (grid.classes + np.array([0, count])))
-    of_classes, *of_boxes = (block.reshape(side, side, -1) for block in blocks)
-    of_boxes = [block.reshape(side, side, count, -1) for block in of_boxes]
+    of_classes = blocks[0].reshape(side, side, -1)
+    of_boxes = [block.reshape(side, side, count, -1) for block in blocks[1:]]
     order = np.dstack([np.concatenate(of_boxes, axis=-1).reshape(side, side, -1), of_classes])
     flat = graph.add("Flatten", x.name)
     raw, classes, confidence, numbers = (
@@ -153,11 +154,11 @@ def _corners(trunk: Trunk, grid: Grid, raw: str, offsets: str, sizes: str) -> st
 
 def _cell_corners(graph: Graph, raw: str) -> str:
     """The (column, row) of every cell of `raw`, as (rows, columns, 1, 2), at any input size."""
-    shape = graph.add("Cast", graph.add("Shape", raw), to=1)  # float
-    rows, columns = (graph.add("Range", 0.0, graph.add("Gather", shape, i), 1.0) for i in (1, 2))
-    across = graph.add("Mul", graph.add("Reshape", columns, [-1, 1, 1]), [1.0, 0.0])
-    down = graph.add("Mul", graph.add("Reshape", rows, [-1, 1, 1, 1]), [0.0, 1.0])
-    return graph.add("Add", across, down)
+    shape = graph.add("Shape", raw)
+    rows, columns = (graph.add("Range", 0, graph.add("Gather", shape, axis), 1) for axis in (1, 2))
+    across = graph.add("Mul", graph.add("Reshape", columns, [-1, 1, 1]), [1, 0])
+    down = graph.add("Mul", graph.add("Reshape", rows, [-1, 1, 1, 1]), [0, 1])
+    return graph.add("Cast", graph.add("Add", across, down), to=TensorProto.FLOAT)
 
 
 HEADS: dict[str, Callable[[Trunk, Section], Decoded]] = {

@@ -49,9 +49,9 @@ class Network:
 
         Other sizes work where every layer's grid is the input's, divided exactly by its stride.
         """
-        multiple = 1
+        multiple, (width, height) = 1, self.size
         for x in filter(None, self.trunk.outputs):
-            if x.stride is None or (x.columns * x.stride, x.rows * x.stride) != self.size:
+            if x.stride is None or x.columns * x.stride != width or x.rows * x.stride != height:
                 return None
             multiple = math.lcm(multiple, x.stride.numerator)
         return None if any(grid.shared_classes for grid in self.grids) else multiple

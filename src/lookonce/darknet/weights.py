@@ -19,10 +19,10 @@ MAX_BYTES = 2_000_000_000
 
 @dataclass(frozen=True)
 class Block:
-    """The numbers of one layer. With `normalised`, each output also has γ, a mean and a variance.
+    """The numbers of one layer. With `normalised`, each output has three more to fold in.
 
-    convolutional: bias, [γ, mean, variance], kernel.
-    connected: bias, kernel, [γ, mean, variance].
+    convolutional: bias, [scale, mean, variance], kernel.
+    connected: bias, kernel, [scale, mean, variance].
     local: bias, kernel.
     """
 

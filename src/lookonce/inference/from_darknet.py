@@ -18,8 +18,10 @@ log = logging.getLogger(__name__)
 
 def darknet_graph(weights: Path, cfg: Path | None = None, names: Path | None = None) -> bytes:
     """The serialised graph. `X.weights` finds `X.cfg` and `X.names` unless they are given."""
-    if cfg is None and not (cfg := weights.with_suffix(".cfg")).is_file():
-        raise ModelError(f"{weights}: has no {cfg.name} beside it; give its cfg with --cfg")
+    if cfg is None:
+        cfg = weights.with_suffix(".cfg")
+        if not cfg.is_file():
+            raise ModelError(f"{weights}: has no {cfg.name} beside it; give its cfg with --cfg")
     network = read_network(cfg)
     model = network.to_onnx(weights)
     width = network.size[0]
