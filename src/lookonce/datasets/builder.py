@@ -14,7 +14,7 @@ from lookonce.datasets.finding import find_images, portable
 from lookonce.datasets.parsing import LabelError
 from lookonce.datasets.tree import Tree
 from lookonce.errors import DatasetError, ImageError
-from lookonce.media.images import Header, read_header
+from lookonce.media.images import MAX_PIXELS, Header, read_header
 
 
 def class_name(stated: object) -> str:
@@ -102,11 +102,12 @@ class Builder:
             except ImageError as error:
                 self._problems.append(image_problem(path, error))
             else:
-                self._samples.setdefault(split, []).append(self._sample(entry, path, header))
+                sample = self._sample(entry, path, header)
+                self._samples.setdefault(split, []).append(sample)
                 return
-        if min(entry.size) >= 1:
-            header = Header(round(entry.size[0]), round(entry.size[1]))
-            self._absent.setdefault(split, []).append(self._sample(entry, path, header))
+        if all(1 <= side <= MAX_PIXELS for side in entry.size):
+            sample = self._sample(entry, path, Header(round(entry.size[0]), round(entry.size[1])))
+            self._absent.setdefault(split, []).append(sample)
         self._left_out[split] += 1
 
     def _sample(self, entry: Entry, path: Path, header: Header) -> Sample:

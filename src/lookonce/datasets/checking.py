@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from lookonce.boxes import areas
+from lookonce.boxes import Indices, areas
 from lookonce.datasets.builder import image_problem
 from lookonce.datasets.dataset import Dataset, Problem, Sample
 from lookonce.datasets.opening import DatasetSource, StrPath, open_dataset
@@ -97,7 +97,7 @@ def check(
     )
 
 
-def _class_ids(samples: list[Sample]) -> Any:
+def _class_ids(samples: list[Sample]) -> Indices:
     return np.concatenate([np.empty(0, np.int64), *(sample.class_ids for sample in samples)])
 
 
