@@ -74,3 +74,11 @@ def test_a_file_that_is_cut_short_is_not_passed_over(tmp_path):
     files = {"a.png": IMAGE, "train.json": whole, "val.json": json.dumps(whole, indent=1)[:60]}
     with pytest.raises(DatasetError, match=r"val.json:\d+: is not JSON"):
         open_dataset(lay_out(tmp_path, files))
+
+
+def test_a_split_whose_file_is_lost_is_reported(tmp_path):
+    files = {"train/a.png": IMAGE, "train/labels.json": coco_json({"a.png": [CAT]})}
+    dataset = open_dataset(
+        lay_out(tmp_path, files | {"valid/b.png": IMAGE, "valid/labels.json": ""})
+    )
+    assert [problem.file for problem in dataset.problems] == [tmp_path / "valid"]

@@ -224,6 +224,7 @@ def test_labels_with_no_image_or_with_two(tmp_path):
     [
         ("train: .\nnames: [cat\nnc: 1", "data.yaml:3: is not YAML"),
         ("train: .", "has no `names`"),
+        ("train: .\nnames: empty.names", "empty.names: is empty"),
         ("- cat", "give a dataset's data.yaml"),
         ("train: .\nnames: [[cat]]", "must be a list of names"),
         (f"train: nowhere\n{NAMES}", "no images at nowhere"),
@@ -231,4 +232,4 @@ def test_labels_with_no_image_or_with_two(tmp_path):
 )
 def test_a_bad_config_is_named(tmp_path, config, cause):
     with pytest.raises(DatasetError, match=cause):
-        open_dataset(lay_out(tmp_path, {"data.yaml": config}) / "data.yaml")
+        open_dataset(lay_out(tmp_path, {"data.yaml": config, "empty.names": ""}) / "data.yaml")

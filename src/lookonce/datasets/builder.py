@@ -125,8 +125,18 @@ class Builder:
             np.array(stated, np.float64) if stated and all(stated) else None,
         )
 
+    def _warn_of_unread_splits(self) -> None:
+        """A split whose one label file is lost would otherwise vanish without a word."""
+        read = {*self._left_out, *(self.tree.split_of(path) for _, path in self._sources)}
+        for image in self.tree.images:
+            if (split := self.tree.split_of(image)) and split not in read:
+                read.add(split)
+                self.warn(image.parent, None, f"has no {self.format} labels, so it is not used")
+
     def finish(self) -> Dataset:
         source, problems = self.tree.source, self._problems
+        if source == self.tree.root and not self.tree.apart:
+            self._warn_of_unread_splits()
         for split, missing in self._missing.items():
             if split not in self._samples:
                 cause = f"none of the {len(missing)} images of {split} is here; give --images"

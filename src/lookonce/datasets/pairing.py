@@ -129,8 +129,9 @@ def read_pairs(
     others = having(tree.given, *LABEL_SUFFIXES - {files[0].suffix.lower()})
     unread = unread_labels(tree, others, list(bare))
     folders = {image.parent for pair in pairs if pair.labels for image in pair.images}
+    splits_read = {tree.split_of(file) for file in files} - {None}
     for image in bare:
         if image in unread:
             refuse_unread(builder, tree.split_of(image), image, unread[image])
-        elif image.parent in folders or tree.split_of(image):
+        elif image.parent in folders or tree.split_of(image) in splits_read:
             builder.warn(image, None, "has no label file, so it is not used")

@@ -70,6 +70,8 @@ def read_names(file: Path) -> Names:
     """One name a line. In a file with a blank line after every name, those do not count."""
     lines = [class_name(line) for line in read_text(file).strip().splitlines()]
     lines = lines if any(lines[1::2]) else lines[::2]
+    if not lines:
+        raise LabelError(file, None, "is empty; list the classes' names in it, one a line")
     if "" in lines:
         cause = "is blank, so the later classes' numbers are unclear; remove it, or give it a name"
         raise LabelError(file, lines.index("") + 1, cause)

@@ -26,16 +26,21 @@ class Curve:
     truths: int
 
     @property
+    def found(self) -> NDArray[np.float64]:
+        """The count of hits up to each detection."""
+        return self.hits.cumsum(dtype=np.float64)
+
+    @property
     def precision(self) -> Floats:
-        return self.hits.cumsum() / np.arange(1, len(self.hits) + 1)
+        return self.found / np.arange(1, len(self.hits) + 1)
 
     @property
     def recall(self) -> Floats:
-        return self.hits.cumsum() / max(self.truths, 1)
+        return self.found / max(self.truths, 1)
 
     @property
     def f1(self) -> Floats:
-        return 2 * self.hits.cumsum() / (np.arange(1, len(self.hits) + 1) + self.truths)
+        return 2 * self.found / (np.arange(1, len(self.hits) + 1) + self.truths)
 
     @property
     def envelope(self) -> Floats:
@@ -53,7 +58,7 @@ class Curve:
 
     def eleven_point_ap(self) -> float:
         """The mean of the best precision at recall of at least 0, 0.1, ..., 1 (VOC 2007)."""
-        found, precision = self.hits.cumsum(), self.precision
+        found, precision = self.found, self.precision
         # In whole numbers, because 0.1 * 3 is more than a recall of exactly 3 in 10.
         best = [
             precision[found * 10 >= tenths * self.truths].max(initial=0) for tenths in range(11)

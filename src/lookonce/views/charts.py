@@ -79,7 +79,7 @@ def chart(
 
 def _finite(line: Line) -> Floats:
     points = np.column_stack([np.asarray(line.xs, float), np.asarray(line.ys, float)])
-    return points[np.isfinite(points).all(axis=1)]
+    return np.compress(np.isfinite(points).all(axis=1), points, axis=0)
 
 
 def _thinned(points: Floats) -> Floats:

@@ -135,9 +135,10 @@ def _mistakes(verdicts: Sequence[Verdict], overall: voc.Curve, threshold: float)
 def _per_class(scores: Scores, curves: dict[str, voc.Curve], threshold: float) -> str:
     rows = []
     for name in _weakest_first(scores):
+        ap = scores.per_class[name]
         ap50 = [scores.per_class50[name]] if scores.figures else []
-        shares = scores.per_class[name], *ap50, *curves[name].above(threshold)
-        rows.append((escape(name), scores.truths[name], _bar(shares[0]), *map(percent, shares)))
+        shares = ap, *ap50, *curves[name].above(threshold)
+        rows.append((escape(name), scores.truths[name], _bar(ap), *map(percent, shares)))
     averages = ("AP", "AP50") if scores.figures else ("AP",)
     table = _table(("class", "objects", "", *averages, "precision", "recall"), rows)
     return (
