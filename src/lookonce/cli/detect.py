@@ -1,27 +1,39 @@
 """`lookonce detect`"""
 
+import signal
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import lookonce
-from lookonce.cli.console import notice, say, say_json
+from lookonce.cli.console import notice, progress_bar, say, say_json
 from lookonce.cli.options import AsJson, Cfg, Conf, Iou, ModelName, Names, Size, Threads
 from lookonce.detections import Detections
 from lookonce.errors import ImageError, LookonceError
-from lookonce.inference.detector import MAX_DETECTIONS
+from lookonce.inference.detector import MAX_DETECTIONS, Detector
+from lookonce.inference.records import record
+from lookonce.inference.video import detect_video
+from lookonce.media.addresses import Address, address_of
 from lookonce.media.ahead import ahead
+from lookonce.media.frames import RECONNECT_SECONDS, VideoError
 from lookonce.media.images import IMAGE_SUFFIXES, read_image
 from lookonce.media.pixels import Pixels
 from lookonce.media.sources import Input, find_inputs, output_paths
-from lookonce.media.writing import picture_name, write_picture
+from lookonce.media.video import VIDEO_SUFFIXES
+from lookonce.media.writing import picture_name, video_name, write_picture
+from lookonce.views.video import annotate_video
 
 
 def command(
     sources: Annotated[
-        list[str], Argument(metavar="SOURCE...", help="Image files, or folders to search.")
+        list[str],
+        Argument(
+            metavar="SOURCE...",
+            help="Photos, videos, folders to search, an RTSP or HTTP address, a webcam's number.",
+        ),
     ],
     model: ModelName = "default",
     cfg: Cfg = None,
@@ -31,11 +43,14 @@ def command(
     size: Size = None,
     classes: Annotated[str | None, Option(help="Find only these, such as person,car.")] = None,
     max_detections: Annotated[int, Option(help="The most objects an image.")] = MAX_DETECTIONS,
-    out: Annotated[Path | None, Option(help="A folder for pictures with boxes drawn.")] = None,
+    out: Annotated[Path | None, Option(help="A folder for copies with boxes drawn.")] = None,
+    reconnect: Annotated[
+        float, Option(min=0, help="Seconds that a live source has to come back when it drops.")
+    ] = RECONNECT_SECONDS,
     threads: Threads = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the objects in pictures."""
+    """Find the objects in photos, videos and live streams."""
     detector = lookonce.load(
         model,
         conf=conf,
@@ -48,36 +63,70 @@ def command(
         names=names,
     )
     inputs: list[Input] = []
+    streams: list[Address] = []
     failures = 0
     for source in sources:
         try:
-            inputs += find_inputs(source, IMAGE_SUFFIXES, skip=out)
+            if address := address_of(source):
+                streams.append(address)
+            else:
+                inputs += find_inputs(source, IMAGE_SUFFIXES | VIDEO_SUFFIXES, skip=out)
         except LookonceError as error:
             notice(f"error: {error}")
             failures += 1
-    targets = output_paths(inputs, (picture_name(each.name) for each in inputs), out) if out else []
+    if len(streams) > 1:
+        raise LookonceError(f"{streams[0]}: may never end; run lookonce once for each stream")
+    # The stream comes last, for the same reason.
+    jobs: list[Path | Address] = [*(each.path for each in inputs), *streams]
+    copies = [*map(_copy_name, inputs), *map(video_name, streams)]
+    targets = output_paths(inputs, copies, out) if out else [None] * len(jobs)
 
-    done = 0
-    for index, pixels in enumerate(ahead(_read, inputs)):
-        if isinstance(pixels, ImageError):
-            notice(f"error: {pixels}")
+    pictures = 0
+    for job, target, pixels in zip(jobs, targets, ahead(_read_photo, jobs), strict=True):
+        try:
+            if isinstance(pixels, ImageError):
+                raise pixels
+            if pixels is None:
+                _watch(job, detector, target, reconnect, as_json)
+            else:
+                _look(str(job), pixels, detector, target, as_json)
+                pictures += 1
+        except (ImageError, VideoError) as error:
+            notice(f"error: {error}")
             failures += 1
-            continue
-        name = str(inputs[index].path)
-        found = detector(pixels, name=name)
-        if as_json:
-            height, width = pixels.shape[:2]
-            say_json(
-                {"source": name, "width": width, "height": height, "detections": found.to_json()}
-            )
-        else:
-            say(f"{name}: {summary(found)}")
-        if targets:
-            write_picture(lookonce.draw(pixels, found), targets[index])
-        done += 1
-    if out and done:
-        notice(f"wrote {done} picture{'s' * (done != 1)} in {out}")
+    if out and pictures:
+        notice(f"wrote {pictures} picture{'s' * (pictures != 1)} in {out}")
     raise Exit(1 if failures else 0)
+
+
+def _look(name: str, pixels: Pixels, detector: Detector, out: Path | None, as_json: bool) -> None:
+    found = detector(pixels, name=name)
+    if as_json:
+        say_json(record(name, pixels, found))
+    else:
+        say(f"{name}: {summary(found)}")
+    if out:
+        write_picture(lookonce.draw(pixels, found), out)
+
+
+def _watch(
+    source: Path | Address, detector: Detector, out: Path | None, reconnect: float, as_json: bool
+) -> None:
+    """Print each frame's JSON, or else a line whenever the objects in view change."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # finish the file, as for Ctrl-C
+    frames = (
+        annotate_video(source, detector, out, reconnect=reconnect)
+        if out
+        else detect_video(source, detector, reconnect=reconnect)
+    )
+    in_view = None
+    with closing(frames), progress_bar(isinstance(source, Path)) as progress:
+        for frame in frames:
+            if as_json:
+                say_json(frame.to_json())
+            elif in_view != (in_view := sorted(frame.detections.labels)):
+                say(f"{source} at {frame.time:.2f} s: {summary(frame.detections)}")
+            progress(frame.progress or 0, f"frame {frame.index}")
 
 
 def summary(found: Detections) -> str:
@@ -91,8 +140,15 @@ def summary(found: Detections) -> str:
     return ", ".join(parts) or "nothing found"
 
 
-def _read(each: Input) -> Pixels | ImageError:
+def _copy_name(each: Input) -> Path:
+    return (video_name if each.path.suffix.lower() in VIDEO_SUFFIXES else picture_name)(each.name)
+
+
+def _read_photo(job: Path | Address) -> Pixels | ImageError | None:
+    """The pixels, or why there are none; or None for a video."""
+    if isinstance(job, Address) or job.suffix.lower() in VIDEO_SUFFIXES:
+        return None
     try:
-        return read_image(each.path)
+        return read_image(job)
     except ImageError as error:
         return error
