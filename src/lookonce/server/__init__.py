@@ -1,0 +1,1 @@
+"""The HTTP API and its web page. All but `settings` needs the `[serve]` extra."""
