@@ -1,0 +1,101 @@
+"""The inputs and outputs that other programs expect, put around a network or taken off it."""
+
+import numpy as np
+import onnx
+from onnx import ModelProto
+
+from lookonce.inference.description import Description
+from lookonce.inference.fitting_graph import fitting_graph
+from lookonce.inference.surgery import graph_of, joined, part, typed, with_fixed_size
+
+LAYOUT_KEY = "lookonce_layout"
+CONFIDENCE = "select/confidence"
+"""The constant that holds an `nms` export's threshold."""
+_OLDEST_OPSET = 13  # the nodes below mean the same in every set since
+
+# Detector.select.
+_SELECT = """
+select (
+    float[1, ?, 4] boxes, float[1, ?, ?] scores,
+    float[4] image_offset, float[4] image_scale, float[4] image_size
+) => (float[objects, 6] detections) {
+    moved = Sub (boxes, image_offset)
+    scaled = Mul (moved, image_scale)
+    positive = Relu (scaled)
+    clipped = Min (positive, image_size)
+    low = Gather <axis = 2> (clipped, first_two)
+    high = Gather <axis = 2> (clipped, last_two)
+    sides = Sub (high, low)
+    widths = Gather <axis = 2> (sides, first)
+    heights = Gather <axis = 2> (sides, second)
+    shorter = Min (widths, heights)
+    real = Greater (shorter, zero)
+    real_scores = Where (real, scores, zero)
+    by_class = Transpose <perm = [0, 2, 1]> (real_scores)
+    kept = NonMaxSuppression (clipped, by_class, limit, iou, confidence)
+
+    kept_scores = GatherND (by_class, kept)
+    count = Shape (kept_scores)
+    capped = Min (count, limit)
+    best, order = TopK (kept_scores, capped)
+    rows = Gather (kept, order)
+    places = Gather <axis = 1> (rows, first_and_third)
+    final_boxes = GatherND (clipped, places)
+    final_scores = Unsqueeze (best, second)
+    class_ids = Gather <axis = 1> (rows, second)
+    final_classes = Cast <to = 1> (class_ids)
+    detections = Concat <axis = 1> (final_boxes, final_scores, final_classes)
+}"""
+
+_RAW = """
+raw (float[1, ?, 4] boxes, float[1, ?, ?] scores) => (float[1, FIELDS, CANDIDATES] output0) {
+    corners = Transpose <perm = [0, 2, 1]> (boxes)
+    low = Slice (corners, zero, two, one)
+    high = Slice (corners, two, four, one)
+    sums = Add (low, high)
+    centres = Mul (sums, half)
+    sizes = Sub (high, low)
+    by_class = Transpose <perm = [0, 2, 1]> (scores)
+    output0 = Concat <axis = 1> (centres, sizes, by_class)
+}"""
+
+
+def network_of(model: ModelProto) -> ModelProto:
+    """The part from `images` to `boxes` and `scores`, of a lookonce model or of an export."""
+    network = part(model, ["images"], ["boxes", "scores"])
+    opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    if opset < _OLDEST_OPSET:
+        return onnx.version_converter.convert_version(network, _OLDEST_OPSET)
+    return network
+
+
+def without_layout(graph: bytes) -> bytes:
+    """A serialised `raw` or `nms` export as a model that keeps the contract in `Description`."""
+    model = onnx.load_model_from_string(graph)
+    network = network_of(model)
+    network.metadata_props.extend(each for each in model.metadata_props if each.key != LAYOUT_KEY)
+    serialised: bytes = network.SerializeToString()
+    return serialised
+
+
+def raw_layout(network: ModelProto, description: Description) -> ModelProto:
+    """`images` (1, 3, H, W) -> `output0` (1, 4 + classes, K): centres, sizes and scores."""
+    network = with_fixed_size(network, *description.size)
+    candidates = network.graph.output[0].type.tensor_type.shape.dim[1].dim_value
+    text = _RAW.replace("FIELDS", str(4 + len(description.classes)))
+    constants = typed(np.int64, zero=[0], one=[1], two=[2], four=[4]) | typed(np.float32, half=0.5)
+    tail = graph_of(text.replace("CANDIDATES", str(candidates)), constants)
+    return joined(network, network.graph, tail)
+
+
+def nms_layout(network: ModelProto, description: Description, limit: int) -> ModelProto:
+    """`image` (H, W, 3) uint8 -> `detections` (N, 6): corners in its pixels, score and class."""
+    constants = typed(
+        np.int64, first=[0], second=[1], first_two=[0, 1], last_two=[2, 3], first_and_third=[0, 2]
+    )
+    constants |= typed(np.int64, limit=[limit]) | typed(
+        np.float32, zero=0, confidence=[description.confidence]
+    )
+    # ONNX suppresses above its threshold, and lookonce from the threshold on.
+    constants["iou"] = np.nextafter(np.array([description.iou], np.float32), np.float32(0))
+    return joined(network, fitting_graph(description), network.graph, graph_of(_SELECT, constants))
