@@ -13,11 +13,16 @@ from lookonce.detections import Detections
 from lookonce.errors import LookonceError
 
 if TYPE_CHECKING:
-    from lookonce.datasets import Dataset, open_dataset
+    from lookonce.datasets import Dataset, check, convert, open_dataset
     from lookonce.inference.detector import Detector, load
+    from lookonce.inference.export import export
+    from lookonce.inference.video import detect_video
     from lookonce.metrics.evaluation import evaluate
+    from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
     from lookonce.training import train
     from lookonce.views.drawing import draw
+    from lookonce.views.explain import explain
+    from lookonce.views.video import annotate_video
 
 __all__ = [
     "Dataset",
@@ -25,8 +30,14 @@ __all__ = [
     "Detector",
     "LookonceError",
     "anchors",
+    "annotate_video",
+    "check",
+    "convert",
+    "detect_video",
     "draw",
     "evaluate",
+    "explain",
+    "export",
     "grid",
     "iou",
     "load",
@@ -38,8 +49,15 @@ __all__ = [
 # Imported on first use, so that `lookonce.iou` costs no more than NumPy.
 _HOMES = {
     "Dataset": "datasets",
+    "check": "datasets",
+    "convert": "datasets",
     "Detector": "inference.detector",
+    "annotate_video": "views.video",
+    "detect_video": "inference.video",
+    "export": "inference.export",
+    "serve": "server.running",
     "draw": "views.drawing",
+    "explain": "views.explain",
     "evaluate": "metrics.evaluation",
     "load": "inference.detector",
     "open_dataset": "datasets",

@@ -4,7 +4,18 @@ import sys
 
 import typer
 
-from lookonce.cli import bench, detect, evaluate, train
+from lookonce.cli import (
+    anchors,
+    bench,
+    check,
+    convert,
+    detect,
+    evaluate,
+    explain,
+    export,
+    serve,
+    train,
+)
 from lookonce.cli.console import notice, show_logs
 from lookonce.errors import LookonceError
 
@@ -17,6 +28,12 @@ app = typer.Typer(
 app.command("detect")(detect.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
+app.command("check")(check.command)
+app.command("convert")(convert.command)
+app.command("anchors")(anchors.command)
+app.command("explain")(explain.command)
+app.command("export")(export.command)
+app.command("serve")(serve.command)
 app.command("bench")(bench.command)
 
 

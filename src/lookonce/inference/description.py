@@ -8,6 +8,7 @@ from lookonce.errors import ModelError
 
 FORMAT_VERSION = 1
 METADATA_KEY = "lookonce"
+LAYOUT_KEY = "lookonce_layout"  # marks a graph that an export has wrapped for another program
 
 Fit = Literal["stretch", "area", "letterbox", "corner"]
 

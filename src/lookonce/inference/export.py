@@ -12,10 +12,10 @@ import onnx
 from lookonce.boxes import Floats, to_centres
 from lookonce.errors import ModelError
 from lookonce.files import write_whole
-from lookonce.inference.description import METADATA_KEY, Description
+from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
 from lookonce.inference.fitting import fit
-from lookonce.inference.layouts import CONFIDENCE, LAYOUT_KEY, network_of, nms_layout, raw_layout
+from lookonce.inference.layouts import CONFIDENCE, network_of, nms_layout, raw_layout
 from lookonce.inference.model import DEFAULT_MODEL, Model, ModelSource, locate, open_model
 from lookonce.inference.runtime import open_session
 from lookonce.media.images import read_image

@@ -11,7 +11,7 @@ from lookonce.inference.description import Description
 from lookonce.media.pixels import Pixels, resize
 
 # An "area" input is no more oblong than this, so that a strip keeps some rows.
-_MOST_OBLONG = 4.0
+MOST_OBLONG = 4.0
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,9 @@ class Placement:
         """(N, 4) boxes in input pixels -> in image pixels, clipped to the image."""
         size = np.array(self.image * 2, np.float32)
         scale = size / np.array(self.resized * 2, np.float32)
-        moved: Floats = (boxes - np.array(self.offset * 2, np.float32)) * scale
-        return np.clip(moved, 0, size)
+        moved = np.subtract(boxes, np.array(self.offset * 2, np.float32)) * scale
+        clipped: Floats = np.clip(moved, 0, size)
+        return clipped
 
 
 def place(width: int, height: int, description: Description) -> Placement:
@@ -52,7 +53,7 @@ def place(width: int, height: int, description: Description) -> Placement:
 
 def _same_shape(aspect: float, size: tuple[int, int], multiple: int) -> tuple[int, int]:
     cells = size[0] * size[1] / multiple**2
-    oblong = min(max(aspect, 1 / aspect), _MOST_OBLONG)
+    oblong = min(max(aspect, 1 / aspect), MOST_OBLONG)
     short = max(1, round(math.sqrt(cells / oblong)))
     long = max(1, int(cells / short))
     columns, rows = (long, short) if aspect >= 1 else (short, long)

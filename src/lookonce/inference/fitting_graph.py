@@ -4,7 +4,7 @@ import numpy as np
 from onnx import GraphProto
 
 from lookonce.inference.description import Description
-from lookonce.inference.fitting import _MOST_OBLONG
+from lookonce.inference.fitting import MOST_OBLONG
 from lookonce.inference.surgery import graph_of, typed
 
 # fitting.place, for each fit. Sizes are (height, width), in double precision as they are there.
@@ -138,7 +138,7 @@ def fitting_graph(description: Description) -> GraphProto:
         "nominal": [height, width],
         "multiple": multiple,
         "cells": width * height / multiple**2,
-        "most_oblong": _MOST_OBLONG,
+        "most_oblong": MOST_OBLONG,
         "one": 1,
         "to_width": [0, 0.5],
         "share_before": 0.5 if description.fit == "letterbox" else 0,

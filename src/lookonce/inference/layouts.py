@@ -4,11 +4,10 @@ import numpy as np
 import onnx
 from onnx import ModelProto
 
-from lookonce.inference.description import Description
+from lookonce.inference.description import LAYOUT_KEY, Description
 from lookonce.inference.fitting_graph import fitting_graph
 from lookonce.inference.surgery import graph_of, joined, part, typed, with_fixed_size
 
-LAYOUT_KEY = "lookonce_layout"
 CONFIDENCE = "select/confidence"
 """The constant that holds an `nms` export's threshold."""
 _OLDEST_OPSET = 13  # the nodes below mean the same in every set since

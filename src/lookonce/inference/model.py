@@ -8,7 +8,7 @@ from typing import Any
 
 from lookonce.boxes import Floats
 from lookonce.errors import ModelError
-from lookonce.inference.description import METADATA_KEY, Description
+from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
 from lookonce.inference.runtime import open_session
 
 ModelSource = str | os.PathLike[str] | None
@@ -93,6 +93,10 @@ def from_graph(graph: bytes, name: str, threads: int | None = None) -> Model:
         cause = str(error).strip().splitlines()[0]
         raise ModelError(f"{name}: not a whole ONNX model ({cause}); copy it again") from error
     metadata = session.get_modelmeta().custom_metadata_map
+    if LAYOUT_KEY in metadata:
+        from lookonce.inference.layouts import without_layout  # onnx is slow to import
+
+        return from_graph(without_layout(graph), name, threads)
     if METADATA_KEY not in metadata:
         raise ModelError(f"{name}: has no lookonce description; give a model that lookonce wrote")
     return Model(graph, Description.from_json(metadata[METADATA_KEY], name), session)

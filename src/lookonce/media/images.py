@@ -133,7 +133,7 @@ def _check_size(width: int, height: int) -> None:
 
 def _orientation(image: Image.Image) -> int:
     # The PNG plug-in's own getexif decodes the whole picture to look for a late chunk.
-    value = Image.Image.getexif(image).get(ExifTags.Base.Orientation)
+    value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
     return int(value) if value in range(1, 9) else 1
 
 

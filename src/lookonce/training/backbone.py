@@ -25,19 +25,20 @@ class Backbone(nn.Module):
         # It reports the classifier's weights, which are meant to be left out, as unexpected.
         logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
         try:
-            self.body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
+            body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
         except Exception as error:  # the hub's client and timm raise many kinds
             cause = str(error).strip().partition("\n")[0]
             raise TrainingError(
                 f"could not get the backbone {name} ({cause}); check its name and the connection"
             ) from error
-        reductions = self.body.feature_info.reduction()
+        self.body = body
+        reductions = body.feature_info.reduction()
         if not set(strides) <= set(reductions):
             raise TrainingError(f"{name} has no features at strides {strides}; choose another")
         self.taps = [reductions.index(stride) for stride in strides]
-        self.channels: list[int] = [self.body.feature_info.channels()[tap] for tap in self.taps]
+        self.channels: list[int] = [body.feature_info.channels()[tap] for tap in self.taps]
         for buffer, key in (("mean", "mean"), ("deviation", "std")):
-            self.register_buffer(buffer, torch.tensor(self.body.pretrained_cfg[key]).view(3, 1, 1))
+            self.register_buffer(buffer, torch.tensor(body.pretrained_cfg[key]).view(3, 1, 1))
 
     def forward(self, images: Tensor) -> list[Tensor]:
         features = self.body((images - self.mean) / self.deviation)

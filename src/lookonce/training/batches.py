@@ -1,5 +1,6 @@
 """Training batches. Each depends only on the seed and the step, so a run resumes exactly."""
 
+import logging
 import math
 from collections.abc import Sequence
 from functools import lru_cache
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from lookonce.boxes import Indices
 from lookonce.datasets import Sample
+from lookonce.errors import ImageError
 from lookonce.media.images import read_image
 from lookonce.media.pixels import resize
 from lookonce.training.augmentation import Scene, augment
@@ -18,6 +20,8 @@ from lookonce.training.recipe import Recipe
 
 CACHE_BYTES = 3 * 2**30
 """Decoded images are kept up to this size in each process. The rest are read again each time."""
+
+log = logging.getLogger(__name__)
 
 
 class Batches:
@@ -66,7 +70,16 @@ class Batches:
         sample = self.samples[index]
         scale = min(1, self.side / math.sqrt(sample.width * sample.height))
         width, height = (math.ceil(side * scale) for side in (sample.width, sample.height))
-        pixels = resize(read_image(sample.path, at_least=min(width, height)), width, height)
+        try:
+            pixels = resize(read_image(sample.path, at_least=min(width, height)), width, height)
+        except ImageError as error:
+            if not sample.path.exists():  # the data has gone, and training on would be a waste
+                raise
+            log.warning("left out of training: %s", error)
+            blank = np.zeros((1, 1, 3), np.uint8)
+            return self._cache.setdefault(
+                index, Scene(blank, sample.boxes[:0], sample.class_ids[:0])
+            )
         single = ~sample.crowd
         fractions = sample.boxes[single] / ((sample.width, sample.height) * 2)
         scene = Scene(pixels, fractions, sample.class_ids[single])

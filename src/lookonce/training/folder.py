@@ -1,4 +1,4 @@
-"""A run's folder: its settings, checkpoint, log and model."""
+"""A run's folder: its settings, checkpoint, log, report and model."""
 
 import json
 from dataclasses import asdict, dataclass, field
@@ -36,6 +36,8 @@ class RunFolder:
         self.settings = path / "settings.json"
         self.checkpoint = path / "checkpoint.safetensors"
         self.log = path / "metrics.jsonl"
+        self.curves = path / "curves.svg"
+        self.report = path / "report.html"
         self.model = path / RUN_MODEL_FOLDER
 
     def refuse_if_used(self) -> None:

@@ -25,7 +25,8 @@ class _FoldedConvolution(nn.Module):
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         centre = norm.running_mean if self.bias is None else norm.running_mean - self.bias
         weight = self.weight * scale[:, None, None, None]
-        return convolution._conv_forward(features, weight, norm.bias - centre * scale)
+        folded: Tensor = convolution._conv_forward(features, weight, norm.bias - centre * scale)
+        return folded
 
 
 class _FoldedNorm(nn.Module):

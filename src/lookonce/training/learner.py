@@ -33,7 +33,7 @@ class Learner:
         self.live = copy.deepcopy(network).train()
         if self.live.backbone is not None:
             freeze(self.live.backbone, recipe.frozen_stride)
-        self.live.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.live.to(memory_format=torch.channels_last)
         self.forward = team.share_gradients(self.live)
         self.optimisers = _optimisers(self.live, recipe)
         self.changing = {name: p for name, p in self.live.named_parameters() if p.requires_grad}

@@ -2,28 +2,32 @@
 
 import itertools
 import logging
-import math
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from lookonce.datasets import Sample
+from lookonce.files import write_whole
 from lookonce.media.ahead import ahead
 from lookonce.training.batches import Batches
-from lookonce.training.families import family_of
 from lookonce.training.folder import Position, RunFolder
 from lookonce.training.learner import Learner
-from lookonce.training.publishing import publish
+from lookonce.training.publishing import publish, seconds_to_publish
+from lookonce.training.schedule import Schedule
 from lookonce.training.settings import Settings
+from lookonce.views.curves import training_curves
+from lookonce.views.report import write_report
 
 # A checkpoint is written after an epoch, but no sooner and no later than this after the last.
 CHECKPOINT_SECONDS = (5, 60)
+_USUAL_WEIGHTS = 10**7  # a larger network takes longer to save, so it waits in proportion
 VALIDATION_SECONDS = 600
 
 Report = Callable[[float, str], None]
@@ -46,13 +50,12 @@ class Loop:
     report: Report
 
     def __post_init__(self) -> None:
-        blueprint = self.settings.blueprint
-        multiple = family_of(blueprint.arch).describe(blueprint).multiple
-        self.sides: Sequence[int] = (
-            self.settings.recipe.sides(blueprint.size, multiple) if multiple else [blueprint.size]
-        )
+        closing = seconds_to_publish(self.settings.blueprint.size, self.validation)
+        self.schedule = Schedule(self.settings, len(self.training), closing)
         self.began -= self.position.seconds
         self.losses: list[dict[str, float]] = []
+        weights = sum(weight.numel() for weight in self.learner.average.parameters())
+        self.waits = [seconds * max(1, weights / _USUAL_WEIGHTS) for seconds in CHECKPOINT_SECONDS]
 
     @property
     def seen(self) -> int:
@@ -62,9 +65,14 @@ class Loop:
         """Train to the end. An interrupt is raised again once the model has been saved."""
         position, team, settings = self.position, self.learner.team, self.settings
         batches = Batches(
-            self.training, settings.recipe, self.sides[-1], settings.seed, team.rank, team.size
+            self.training,
+            settings.recipe,
+            self.schedule.sides[-1],
+            settings.seed,
+            team.rank,
+            team.size,
         )
-        plans = ((step, *self._plan(step)) for step in itertools.count(position.step))
+        plans = (self.schedule.plan(step, position) for step in itertools.count(position.step))
         loaders = 1 if team.device.type == "cpu" else torch.get_num_threads()
         stream = ahead(lambda plan: batches(*plan), plans, loaders)
         position.seconds = saved = validated = team.largest(time.monotonic() - self.began)[0]
@@ -79,9 +87,9 @@ class Loop:
                     self.learner.step(images, truths, position.step, position.progress)
                 )
                 now, stopping = team.largest(time.monotonic() - self.began, interrupted.is_set())
-                self._advance(now)
+                self.schedule.advance(position, now)
                 self.report(position.progress, self._status(epoch, truths.side))
-                wait = CHECKPOINT_SECONDS[self.seen // len(self.training) == epoch]
+                wait = self.waits[self.seen // len(self.training) == epoch]
                 if now - saved >= wait and position.progress < 1:
                     validate = now - validated >= VALIDATION_SECONDS
                     self._save(validate)
@@ -91,39 +99,6 @@ class Loop:
         if position.progress < 1:
             log.warning("stopped; %s holds a usable model, and --resume goes on", self.folder.path)
             raise KeyboardInterrupt
-
-    def _progress_at(self, step: int) -> float:
-        if self.settings.epochs is None:
-            return self.position.progress
-        return step / math.ceil(
-            self.settings.epochs * len(self.training) / self.settings.recipe.batch
-        )
-
-    def _plan(self, step: int) -> tuple[int, float]:
-        """The input's side at `step`, and the progress."""
-        progress, every = self._progress_at(step), self.settings.recipe.multi_scale
-        if every:
-            random = np.random.default_rng([self.settings.seed, 2, step // every])
-            return int(random.choice(self.sides)), progress
-        return self.sides[min(int(progress * len(self.sides)), len(self.sides) - 1)], progress
-
-    def _advance(self, now: float) -> None:
-        position = self.position
-        position.step += 1
-        if self.settings.minutes is None:
-            position.progress = self._progress_at(position.step)
-        else:
-            # What is left of the schedule is spread over what is left of the time.
-            left = self.settings.minutes * 60 - self._closing_seconds() - position.seconds
-            share = (now - position.seconds) / left if left > now - position.seconds else 1
-            position.progress = (
-                1 if share == 1 else position.progress + (1 - position.progress) * share
-            )
-        position.seconds = now
-
-    def _closing_seconds(self) -> float:
-        """Roughly what exporting and validating the final model will take."""
-        return 4 + 0.03 * len(self.validation)
 
     def _status(self, epoch: int, side: int) -> str:
         recent = np.mean([sum(terms.values()) for terms in self.losses[-20:]])
@@ -144,17 +119,31 @@ class Loop:
             means = {name: np.mean([each[name] for each in self.losses]) for name in self.losses[0]}
             position.log.append(row | {"loss": {k: round(float(v), 5) for k, v in means.items()}})
         self.folder.save(position, learner.average.state_dict(), learner.state())
-        if not validate:
-            return
-        notes = {"images_seen": self.seen, "start": self.settings.start}
-        map50 = publish(
-            learner.average, learner.blueprint, self.validation, notes, self.folder.model
+        if validate:
+            self._publish(row)
+            position.finished = position.progress >= 1
+            self.folder.save(position, learner.average.state_dict(), learner.state())
+
+    def _publish(self, row: dict[str, float]) -> None:
+        blueprint, history, folder = self.settings.blueprint, self.position.log, self.folder
+        size = self.schedule.model_size(self.position.progress)
+        notes = {"images_seen": self.seen, "start": Path(self.settings.start).name}
+        scored = publish(
+            self.learner.average, blueprint, size, self.validation, notes, folder.model
         )
-        if map50 is not None:
-            position.log.append(row | {"val_map50": round(map50, 5)})
-            log.info("%s images seen: AP50 on val is %.1f", f"{self.seen:,}", 100 * map50)
-        position.finished = position.progress >= 1
-        self.folder.save(position, learner.average.state_dict(), learner.state())
+        if scored:
+            history.append(row | {"val_map50": round(scored.map50, 5)})
+            log.info("%s images seen: AP50 on val is %.1f", f"{self.seen:,}", 100 * scored.map50)
+            title = f"{folder.path.resolve().name}: validation"
+            write_report(
+                folder.report,
+                self.validation,
+                scored.found,
+                blueprint.classes,
+                title=title,
+                training_log=history,
+            )
+        write_whole(folder.curves, training_curves(history))
 
 
 @contextmanager

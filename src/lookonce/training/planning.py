@@ -16,6 +16,7 @@ from lookonce.training.blueprint import DEFAULT_BACKBONE, Blueprint
 from lookonce.training.choices import Budget, choose_recipe, choose_size
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Brief
+from lookonce.training.publishing import seconds_to_publish
 from lookonce.training.settings import Request, Settings, flag
 from lookonce.training.start import Parent
 from lookonce.training.team import Team
@@ -23,6 +24,7 @@ from lookonce.training.team import Team
 DEFAULT_MINUTES = 5.0
 MOST_CELLS = 64
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.1, 500
+LEAST_VALIDATED, MOST_VALIDATED = 100, 2000
 _CORES_A_GPU = 30
 
 
@@ -103,6 +105,16 @@ def divide(dataset: Dataset, seed: int) -> tuple[list[Sample], list[Sample]]:
     count = min(round(len(samples) * HELD_OUT_SHARE), MOST_HELD_OUT)
     held = set(np.random.default_rng(seed).permutation(len(samples))[:count].tolist())
     return [s for i, s in enumerate(samples) if i not in held], [samples[i] for i in sorted(held)]
+
+
+def thin_out(validation: list[Sample], settings: Settings) -> list[Sample]:
+    """Evenly spaced validation images: as many as a tenth of the time allows, within limits."""
+    count = MOST_VALIDATED
+    if settings.minutes:
+        each = seconds_to_publish(settings.blueprint.size, validation) / max(1, len(validation))
+        count = min(count, max(LEAST_VALIDATED, int(settings.minutes * 6 / each)))
+    count = min(count, len(validation))
+    return [validation[index * len(validation) // count] for index in range(count)]
 
 
 def digest(samples: Sequence[Sample]) -> str:

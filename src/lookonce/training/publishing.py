@@ -1,11 +1,12 @@
 """Writing a model's folder, scored as the file that it is."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from lookonce.datasets import Sample
+from lookonce.detections import Detections
 from lookonce.files import write_whole
 from lookonce.inference.detector import Detector
 from lookonce.inference.model import GRAPH_FILE, WEIGHTS_FILE, from_graph, with_description
@@ -16,27 +17,51 @@ from lookonce.training.export import to_onnx
 from lookonce.training.families.family import Network
 
 
+@dataclass(frozen=True)
+class Validation:
+    """What a model found in the validation images, and its mean AP there at an IoU of 0.5."""
+
+    found: list[Detections]
+    map50: float
+
+
 def publish(
     network: Network,
     blueprint: Blueprint,
-    validation: Sequence[Sample],
+    size: int,
+    samples: Sequence[Sample],
     notes: dict[str, Any],
     folder: Path,
-) -> float | None:
-    """Export `network` with the confidence that has the best F1 on `validation`.
+) -> Validation | None:
+    """Export `network` for inputs of `size`, with the confidence that has the best F1 on `samples`.
 
-    Returns its mean AP at an IoU of 0.5 there, or None if `validation` has nothing to find.
+    Returns None if they have nothing to find.
     """
     model = from_graph(to_onnx(network, blueprint), "the exported network")
-    description, map50 = model.description, None
-    if any((~(sample.difficult | sample.crowd)).any() for sample in validation):
-        found = predict(Detector(model), validation, blueprint.classes)
-        map50 = score(validation, found, blueprint.classes, "voc").map
-        notes = notes | {"val_images": len(validation), "val_map50": round(map50, 4)}
-        if best := voc.best_threshold(voc.curves(validation, found, len(blueprint.classes))):
+    detector = Detector(model, size=size)
+    description = detector.description
+    if validation := _validate(detector, samples):
+        notes = notes | {
+            "val_images": len(samples),
+            "val_map50": round(validation.map50, 4),
+        }
+        curves = voc.curves(samples, validation.found, len(blueprint.classes))
+        if best := voc.best_threshold(curves):
             description = replace(description, confidence=round(best[0], 4))
+    graph = with_description(model.graph, replace(description, notes=notes))
     write_weights(folder / WEIGHTS_FILE, blueprint, network.state_dict())
-    write_whole(
-        folder / GRAPH_FILE, with_description(model.graph, replace(description, notes=notes))
-    )
-    return map50
+    write_whole(folder / GRAPH_FILE, graph)
+    return validation
+
+
+def seconds_to_publish(size: int, samples: Sequence[Sample]) -> float:
+    """Roughly what exporting, validating and reporting take on a CPU."""
+    megapixels = sum(sample.width * sample.height for sample in samples) / 1e6
+    return 4 + 0.02 * (size / 320) ** 2 * len(samples) + 0.01 * megapixels
+
+
+def _validate(detector: Detector, samples: Sequence[Sample]) -> Validation | None:
+    if not any(sample.required.any() for sample in samples):
+        return None
+    found = predict(detector, samples, detector.classes)
+    return Validation(found, score(samples, found, detector.classes, "voc").map)

@@ -10,7 +10,7 @@ from lookonce.training.families import family_of
 from lookonce.training.folder import Position, RunFolder
 from lookonce.training.learner import Learner
 from lookonce.training.loop import Loop, Report
-from lookonce.training.planning import digest, divide, plan
+from lookonce.training.planning import digest, divide, plan, thin_out
 from lookonce.training.settings import Request, Settings
 from lookonce.training.start import first_network, open_parent
 from lookonce.training.team import Team, assemble
@@ -40,6 +40,7 @@ def run(
                 f"{dataset.source}: its classes or training images are not those that {out} "
                 "began with; start a new run with --from that one"
             )
+        validation = thin_out(validation, settings)
         position, average, state = folder.load()
         if position.finished:
             log.info("%s has already finished", out)
@@ -77,7 +78,7 @@ def _summary(settings: Settings, training: int, validation: int, device: str) ->
     return (
         f"{blueprint.arch} from {settings.start}, on {device}, for {budget}: "
         f"{len(blueprint.classes)} classes, {training} images, and {validation} "
-        f"{'held out for validation' if settings.held_out else 'in val'}\n"
+        f"{'held out for validation' if settings.held_out else 'of val'}\n"
         f"size {blueprint.size}, batch {recipe.batch}, rate {recipe.rate:g}, "
         f"zoom ×{recipe.zoom:g}, mosaic {recipe.mosaic:.0%}, "
         f"mirroring {'on' if recipe.mirror else 'off, since class names have a left and a right'}"

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from lookonce.errors import ModelError
 from lookonce.inference.model import GRAPH_FILE, WEIGHTS_FILE, locate
@@ -44,12 +45,6 @@ def first_network(blueprint: Blueprint, parent: Parent | None, seed: int) -> Net
     if parent is None:
         return network
     related = parent.blueprint.arch == blueprint.arch
-    theirs = (
-        {name: row for row, name in enumerate(family.rows(parent.blueprint))} if related else {}
-    )
-    shared = {
-        row: theirs[name] for row, name in enumerate(family.rows(blueprint)) if name in theirs
-    }
     for name, tensor in network.state_dict().items():
         given = parent.weights.get(name)
         if given is None or not (related or name.startswith("backbone.")):
@@ -58,5 +53,14 @@ def first_network(blueprint: Blueprint, parent: Parent | None, seed: int) -> Net
             if given.shape == tensor.shape:
                 tensor.copy_(given)
         elif given.shape[1:] == tensor.shape[1:]:
-            tensor[list(shared)] = given[list(shared.values())]
+            _take_rows(tensor, family.rows(blueprint), given, family.rows(parent.blueprint))
     return network
+
+
+def _take_rows(ours: Tensor, our_names: list[str], theirs: Tensor, their_names: list[str]) -> None:
+    known = dict(zip(their_names, theirs, strict=True))
+    # The mean of the known classes already tells objects from background.
+    any_class = theirs[[name.startswith("class ") for name in their_names]].mean(0)
+    for row, name in enumerate(our_names):
+        if name in known or name.startswith("class "):
+            ours[row] = known.get(name, any_class)

@@ -1,0 +1,51 @@
+"""A run's course: how far along it is, and what input size that calls for."""
+
+import math
+
+import numpy as np
+
+from lookonce.training.families import family_of
+from lookonce.training.folder import Position
+from lookonce.training.settings import Settings
+
+
+class Schedule:
+    """For a run over `images` training images that needs `closing_seconds` at its end."""
+
+    def __init__(self, settings: Settings, images: int, closing_seconds: float) -> None:
+        self.settings = settings
+        blueprint, recipe = settings.blueprint, settings.recipe
+        multiple = family_of(blueprint.arch).describe(blueprint).multiple
+        self.sides = list(recipe.sides(blueprint.size, multiple)) if multiple else [blueprint.size]
+        self.steps = settings.epochs and math.ceil(settings.epochs * images / recipe.batch)
+        self.deadline = (settings.minutes or 0) * 60 - closing_seconds
+
+    def advance(self, position: Position, seconds: float) -> None:
+        """Count a step that ended `seconds` into the budget."""
+        position.step += 1
+        if self.steps:
+            position.progress = position.step / self.steps
+        elif seconds >= self.deadline:
+            position.progress = 1.0
+        else:  # what is left of the schedule is spread over what is left of the time
+            share = (seconds - position.seconds) / (self.deadline - position.seconds)
+            position.progress += (1 - position.progress) * share
+        position.seconds = seconds
+
+    def plan(self, step: int, position: Position) -> tuple[int, int, float]:
+        """`step`, which may lie a little past `position`, with its input side and progress."""
+        progress = step / self.steps if self.steps else position.progress
+        if every := self.settings.recipe.multi_scale:
+            random = np.random.default_rng([self.settings.seed, 2, step // every])
+            return step, int(random.choice(self.sides)), progress
+        return step, self._grown_side(progress), progress
+
+    def model_size(self, progress: float) -> int:
+        """The size to detect at. A network does badly on inputs far larger than it has seen."""
+        size = self.settings.blueprint.size
+        if self.settings.recipe.multi_scale:
+            return size
+        return size - (self.sides[-1] - self._grown_side(progress))
+
+    def _grown_side(self, progress: float) -> int:
+        return self.sides[min(int(progress * len(self.sides)), len(self.sides) - 1)]
