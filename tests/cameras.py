@@ -14,9 +14,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import av
 import pytest
-from clips import tone
 from PIL import Image
 
+from clips import tone
 from toys import tile_picture
 
 RATE = 25

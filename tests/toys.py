@@ -25,7 +25,7 @@ def tile_graph(classes=COLOURS, tiles=4, **description):
             float[1, {count}, 4] boxes, float[1, {count}, 3] scores,
             float[1, {tiles}, {tiles}, 3] head_0
         ) {{
-            means = AveragePool <kernel_shape = [{TILE}, {TILE}], strides = [{TILE}, {TILE}]> (images)
+            means = AveragePool <kernel_shape = {[TILE] * 2}, strides = {[TILE] * 2}> (images)
             cells = Transpose <perm = [0, 2, 3, 1]> (means)
             head_0 = MatMul (cells, contrast)
             flat = Reshape (head_0, shape)

@@ -5,9 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from PIL import Image
+
 from cameras import http_camera
 from clips import played, scene, write_clip
-from PIL import Image
 
 
 def test_a_folder_of_photos_and_videos(cli, tile_model, tmp_path):

@@ -4,8 +4,8 @@ import struct
 
 import numpy as np
 import pytest
-from darknet_toys import DETECTION, cfg_text, random_images, resized, write_model
 
+from darknet_toys import DETECTION, cfg_text, random_images, resized, write_model
 from lookonce.darknet.cfg import read_cfg
 from lookonce.inference.model import open_model
 

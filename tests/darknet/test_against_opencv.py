@@ -7,8 +7,8 @@ import subprocess
 
 import numpy as np
 import pytest
-from darknet_toys import REGION, YOLO, random_images, resized, write_model
 
+from darknet_toys import REGION, YOLO, random_images, resized, write_model
 from lookonce.boxes import to_centres
 from lookonce.inference.model import open_model
 

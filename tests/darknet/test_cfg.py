@@ -1,8 +1,8 @@
 import pytest
-from darknet_toys import DETECTION, REGION, YOLO, resized
 from hypothesis import given
 from hypothesis import strategies as st
 
+from darknet_toys import DETECTION, REGION, YOLO, resized
 from lookonce.darknet.cfg import MAX_TEXT_BYTES, read_names
 from lookonce.darknet.network import read_network
 from lookonce.errors import ModelError

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 import onnx
 import pytest
-from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 
 import lookonce
+from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 from lookonce.errors import ModelError
 from lookonce.inference.description import Head
 from lookonce.inference.model import open_model

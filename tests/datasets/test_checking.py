@@ -1,9 +1,9 @@
 import json
 import shutil
 
-from labelsets import CAT_ROW, DOG_ROW, IMAGE, lay_out
 from PIL import Image
 
+from labelsets import CAT_ROW, DOG_ROW, IMAGE, lay_out
 from lookonce.datasets import check
 
 

@@ -1,8 +1,8 @@
 import json
 
 import pytest
-from labelsets import CAT, DOG, IMAGE, coco_json, contents, lay_out
 
+from labelsets import CAT, DOG, IMAGE, coco_json, contents, lay_out
 from lookonce.datasets import open_dataset
 from lookonce.errors import DatasetError
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import yaml
-from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, SIZE, coco_json, contents, lay_out
 from pycocotools.coco import COCO
 
+from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, SIZE, coco_json, contents, lay_out
 from lookonce.datasets import convert, open_dataset
 from lookonce.errors import DatasetError
 from toys import voc_xml

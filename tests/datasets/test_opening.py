@@ -5,9 +5,9 @@ import os
 
 import numpy as np
 import pytest
-from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, SIZE, contents, labels_in, lay_out
 from PIL import Image, ImageOps
 
+from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, SIZE, contents, labels_in, lay_out
 from lookonce.datasets import as_dataset, check, open_dataset
 from lookonce.errors import DatasetError
 

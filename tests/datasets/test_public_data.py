@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from labelsets import contents
 
+from labelsets import contents
 from lookonce.datasets import convert, open_dataset
 
 pytestmark = pytest.mark.real_data

@@ -1,8 +1,8 @@
 """LabelMe, CVAT and TensorFlow's CSV."""
 
 import pytest
-from labelsets import CAT, DOG, IMAGE, contents, lay_out
 
+from labelsets import CAT, DOG, IMAGE, contents, lay_out
 from lookonce.datasets import open_dataset
 from lookonce.errors import DatasetError
 

@@ -1,6 +1,6 @@
 import pytest
-from labelsets import CAT, DOG, IMAGE, contents, lay_out
 
+from labelsets import CAT, DOG, IMAGE, contents, lay_out
 from lookonce.datasets import open_dataset
 from toys import voc_xml
 

@@ -1,8 +1,8 @@
 import logging
 
 import pytest
-from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, contents, lay_out
 
+from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, contents, lay_out
 from lookonce.datasets import open_dataset
 from lookonce.errors import DatasetError
 

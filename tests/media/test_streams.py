@@ -10,13 +10,13 @@ from http.server import SimpleHTTPRequestHandler
 from itertools import islice, pairwise
 
 import pytest
-from cameras import LOGIN, RATE, http_camera, rtsp_camera, web_server
-from clips import heard, place_of, played, scene, write_clip
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import lookonce
+from cameras import LOGIN, RATE, http_camera, rtsp_camera, web_server
+from clips import heard, place_of, played, scene, write_clip
 from lookonce.inference.video import detect_video
 from lookonce.media import containers
 from lookonce.media.addresses import address_of

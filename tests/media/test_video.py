@@ -6,10 +6,10 @@ import av
 import cv2
 import numpy as np
 import pytest
-from browsing import chromium_page
-from clips import heard, place_of, played, scene, tone, write_clip
 
 import lookonce
+from browsing import chromium_page
+from clips import heard, place_of, played, scene, tone, write_clip
 from lookonce.inference.video import detect_video
 from lookonce.media import decoding
 from lookonce.media.ahead import ahead

@@ -2,10 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from labelsets import CAT, DOG, IMAGE, coco_json, found_of, lay_out, sample_of
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from labelsets import CAT, DOG, IMAGE, coco_json, found_of, lay_out, sample_of
 from lookonce import evaluate
 from lookonce.metrics.evaluation import score
 

@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from labelsets import CAT, DOG, IMAGE, coco_json, lay_out
 from PIL import Image
 
+from labelsets import CAT, DOG, IMAGE, coco_json, lay_out
 from lookonce import LookonceError, evaluate, load, open_dataset
 from lookonce.metrics.evaluation import predict
 from toys import tile_picture, voc_xml, write_voc

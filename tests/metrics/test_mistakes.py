@@ -1,5 +1,4 @@
 from labelsets import found_of, sample_of
-
 from lookonce.metrics.mistakes import judge
 
 

@@ -2,8 +2,8 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from labelsets import found_of, sample_of
 
+from labelsets import found_of, sample_of
 from lookonce.metrics import voc
 from lookonce.metrics.evaluation import score
 

@@ -17,12 +17,12 @@ import numpy as np
 import pytest
 from deepstack.core import DeepstackException, DeepstackObject
 from PIL import Image
-from serving import encoded, running
 
 import lookonce
 from lookonce.inference.timing import peak_megabytes
 from lookonce.server.running import listen
 from lookonce.server.settings import Settings
+from serving import encoded, running
 from toys import tile_picture
 
 PIXELS = tile_picture({(0, 1): 0, (2, 3): 2})

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from browsing import chromium_page
-from serving import encoded, running
 
 import lookonce
+from browsing import chromium_page
+from serving import encoded, running
 from toys import tile_graph, tile_picture
 
 NASTY = "<script>alert(1)</script>"

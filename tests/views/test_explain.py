@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from browsing import chromium_page
-from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 from PIL import Image
 
 import lookonce
+from browsing import chromium_page
+from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector
 from lookonce.inference.fitting import fit

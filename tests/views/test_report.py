@@ -1,9 +1,9 @@
 from xml.etree import ElementTree
 
 import pytest
+
 from browsing import chromium_page
 from labelsets import CAT, DOG, IMAGE, found_of, lay_out, sample_of
-
 from lookonce.views.curves import training_curves
 from lookonce.views.report import write_report
 

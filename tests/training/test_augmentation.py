@@ -1,0 +1,46 @@
+import numpy as np
+import pytest
+import torch
+
+from lookonce.training.augmentation import Scene, augment
+from lookonce.training.muon import orthogonalise
+from lookonce.training.recipe import Recipe
+
+
+def scene(channel):
+    pixels = np.zeros((120, 200, 3), np.uint8)
+    pixels[30:90, 20:100, channel] = 255
+    return Scene(pixels, np.array([[0.1, 0.25, 0.5, 0.75]]), np.array([channel]))
+
+
+@pytest.mark.parametrize("mosaic", [False, True])
+def test_boxes_follow_their_pixels(mosaic):
+    blank = Scene(np.zeros((50, 9, 3), np.uint8), np.empty((0, 4)), np.empty(0, int))
+    scenes = [scene(0), scene(1), scene(2), blank] if mosaic else [scene(0)]
+    checked = 0
+    for seed in range(40):
+        view = augment(scenes, 96, Recipe(), np.random.default_rng(seed))
+        for box, channel in zip(view.boxes * 96, view.class_ids, strict=True):
+            lit = view.pixels[..., channel].astype(int) - view.pixels[..., channel - 1] > 60
+            rows, columns = np.nonzero(lit)
+            extent = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+            assert box == pytest.approx(extent, abs=1.01)
+            checked += 1
+    assert checked > 30
+
+
+@pytest.mark.parametrize(("mirror", "sides"), [(True, {True, False}), (False, {True})])
+def test_mirroring_can_be_off(mirror, sides):
+    recipe = Recipe(mirror=mirror, zoom=1)
+    views = [augment([scene(0)], 96, recipe, np.random.default_rng(seed)) for seed in range(20)]
+    assert {bool(view.boxes[0, [0, 2]].mean() < 0.5) for view in views} == sides
+
+
+def test_muon_evens_out_the_singular_values():
+    matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.logspace(
+        0, 1.5, 12
+    )
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    gains = left.T @ orthogonalise(matrix) @ right.T
+    assert 0.6 < gains.diag().min() <= gains.diag().max() < 1.25
+    assert (gains - gains.diag().diag()).abs().max() < 1e-3

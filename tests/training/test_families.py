@@ -1,0 +1,125 @@
+"""One contract, held by every family."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from lookonce.inference.fitting import fit
+from lookonce.inference.model import from_graph
+from lookonce.training.blueprint import DEFAULT_BACKBONE
+from lookonce.training.export import Decoded, to_onnx
+from lookonce.training.families import FAMILIES
+from lookonce.training.families.family import Brief, Truths
+from lookonce.training.freezing import freeze
+from lookonce.training.learner import Learner
+from lookonce.training.team import Team
+
+SHAPES = np.random.default_rng(0).uniform(0.1, 0.9, (50, 2))
+CASES = [
+    ("nano", {"size": 128}),
+    ("yolov1", {"size": 128, "cells": 3, "boxes_per_cell": 3}),
+    ("yolov2", {"size": 128}),
+    ("yolov2", {"cells": 19, "anchors": 2}),
+    ("yolov1-paper", {"cells": 1}),
+    ("yolov2-paper", {"size": 64}),
+]
+
+
+def build(arch, classes=3, **options):
+    family = FAMILIES[arch]
+    names = tuple(map(str, range(classes)))
+    blueprint = family.design(Brief(arch, names, DEFAULT_BACKBONE, SHAPES, 320, **options))
+    torch.manual_seed(0)
+    return family.network(blueprint, False), blueprint
+
+
+@pytest.mark.parametrize(("arch", "options"), CASES)
+def test_a_family_learns_and_its_export_gives_the_same_boxes(arch, options):
+    network, blueprint = build(arch, **options)
+    size, before = blueprint.size, network.outputs[0].weight.clone()
+    learner = Learner(network, blueprint, FAMILIES[arch].recipe, Team(torch.device("cpu")))
+    images = torch.randint(256, (2, 3, size, size), dtype=torch.uint8)
+    one = Truths(torch.tensor([[9.0, 9, 40, 50]]), torch.tensor([2]), torch.tensor([1]), size)
+    none = Truths(*(tensor[:0] for tensor in one[:3]), size)
+    for step, truths in enumerate([one, none]):
+        assert np.isfinite(list(learner.step(images, truths, step, 0).values())).all()
+    assert not torch.equal(network.outputs[0].weight, before)
+
+    model = from_graph(to_onnx(network, blueprint), arch)
+    wide = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
+    tensor, _ = fit(wide, model.description)
+    with torch.no_grad():
+        expected = Decoded(network, blueprint)(torch.from_numpy(tensor))
+    outputs = dict(zip(expected, model.run(tensor, list(expected)), strict=True))
+    for name, output in outputs.items():
+        np.testing.assert_allclose(output, expected[name][0], rtol=1e-3, atol=1e-3)
+    heads = [(outputs[f"head_{i}"], head) for i, head in enumerate(model.description.heads)]
+    count = sum(output.shape[0] * output.shape[1] * head.boxes for output, head in heads)
+    assert (outputs["boxes"].shape, outputs["scores"].shape) == ((count, 4), (count, 3))
+
+
+def convolutions(*layers, extra):
+    """Weights of (kernel, in, out) layers, each with `extra` more numbers a filter."""
+    return sum(
+        (kernel * kernel * channels + extra) * filters for kernel, channels, filters in layers
+    )
+
+
+V1_PARAMETERS = (
+    convolutions(
+        *[(7, 3, 64), (3, 64, 192), (1, 192, 128), (3, 128, 256), (1, 256, 256), (3, 256, 512)],
+        *[(1, 512, 256), (3, 256, 512)] * 4,
+        *[(1, 512, 512), (3, 512, 1024)],
+        *[(1, 1024, 512), (3, 512, 1024)] * 2,
+        *[(3, 1024, 1024)] * 4,
+        extra=1,
+    )
+    + (7 * 7 * 1024 + 1) * 4096
+    + (4096 + 1) * 1470
+)
+V2_PARAMETERS = convolutions(
+    *[(3, 3, 32), (3, 32, 64), (3, 64, 128), (1, 128, 64), (3, 64, 128)],
+    *[(3, 128, 256), (1, 256, 128), (3, 128, 256), (3, 256, 512)],
+    *[(1, 512, 256), (3, 256, 512)] * 2,
+    *[(3, 512, 1024), (1, 1024, 512)] * 2,
+    *[(3, 512, 1024), (3, 1024, 1024), (3, 1024, 1024), (3, 3072, 1024)],
+    extra=2,
+) + convolutions((1, 1024, 125), extra=1)
+
+
+@pytest.mark.parametrize(
+    ("arch", "size", "shape", "parameters"),
+    [
+        ("yolov1-paper", 448, (7, 7, 30), V1_PARAMETERS),
+        ("yolov2-paper", 416, (13, 13, 125), V2_PARAMETERS),
+    ],
+)
+def test_the_paper_networks_have_the_papers_shapes(arch, size, shape, parameters):
+    with torch.device("meta"):
+        network, blueprint = build(arch, classes=20)
+        assert blueprint.size == size
+        assert network(torch.zeros(1, 3, size, size))[0].shape[1:] == shape
+    assert sum(weight.numel() for weight in network.parameters()) == parameters
+
+
+def test_yolov1_is_448_in_and_7x7x30_out_and_every_cell_sees_the_whole_image():
+    network, blueprint = build("yolov1", classes=20)
+    assert blueprint.size == 448
+    assert network.eval()(torch.rand(1, 3, 448, 448))[0].shape == (1, 7, 7, 30)
+    assert network.connected[-1].out_features == 1470
+
+
+def test_freezing_changes_no_output_and_leaves_the_late_layers_learning():
+    backbone = build("nano")[0].backbone
+    images = torch.rand(4, 3, 64, 64)
+    backbone(images)  # gives the batch norms statistics of their own
+    frozen = copy.deepcopy(backbone)
+    freeze(frozen, 8)
+    for ours, theirs in zip(frozen(images), backbone.eval()(images), strict=True):
+        torch.testing.assert_close(ours, theirs)
+    learning = {name for name, weight in frozen.named_parameters() if weight.requires_grad}
+    assert "body.blocks.4.0.conv.weight" in learning
+    assert not [name for name in learning if "blocks.1" in name or "dw_" in name]
+    assert learning <= set(backbone.state_dict())
