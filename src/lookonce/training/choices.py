@@ -68,6 +68,9 @@ def choose_recipe(base: Recipe, budget: Budget, size: int, refines: bool) -> Rec
         return recipe
     return replace(
         recipe,
+        # A few hundred steps must carry it to a new domain.
+        rate=2.4 * recipe.rate,
+        backbone_rate=3 * recipe.backbone_rate,
         warm_up=20,
         growth=base.growth if base.multi_scale else (0.7, 1.0),
         mosaic=0.5 if epochs >= MOSAIC_EPOCHS else 0.0,
