@@ -34,8 +34,8 @@ def test_classes_that_a_mirror_would_confuse(classes, handed):
     ("image", "box", "minutes", "size"),
     [
         (1000, 300, 5, 320),
-        (1000, 47, 60, 512),  # small objects
-        (1000, 47, 5, 384),  # and little time
+        (1000, 62, 60, 512),  # small objects
+        (1000, 62, 5, 384),  # and little time
         (416, 8, 60, 416),  # never more pixels than the images have
         (160, 80, 5, 160),
     ],

@@ -25,6 +25,9 @@ def command(
     backbone: Annotated[
         str | None, Option(help="Start from this timm backbone instead, which is downloaded.")
     ] = None,
+    recipe: Annotated[
+        str | None, Option(help="long: the embedded model's. Default: chosen from the data.")
+    ] = None,
     minutes: Annotated[float | None, Option(help="Time for the whole command. Default: 5.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data, in place of a time.")] = None,
     size: Size = None,
@@ -51,6 +54,7 @@ def command(
             arch=arch,
             start=start,
             backbone=backbone,
+            recipe=recipe,
             minutes=minutes,
             epochs=epochs,
             size=size,

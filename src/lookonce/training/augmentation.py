@@ -15,6 +15,7 @@ _GREY = 114
 # A box is dropped when less than this share of it is in view, or it is thinner than this.
 _LEAST_VISIBLE = 0.25
 _LEAST_PIXELS = 1.0
+_TILE_ZOOM = 0.8  # a mosaic's images are drawn smaller, so that more of their objects stay whole
 
 
 class Scene(NamedTuple):
@@ -55,7 +56,7 @@ def _paste(
     zoom, squash = (limit ** random.uniform(-1, 1) for limit in (recipe.zoom, recipe.squash))
     # Anything from its own shape to a square, since a model may be given either.
     aspect = min(max(pixels.shape[1] / pixels.shape[0], 1 / 4), 4) ** random.uniform() * squash
-    side = len(canvas) * zoom
+    side = len(canvas) * zoom * (1 if window == (0, 0, *canvas.shape[:2]) else _TILE_ZOOM)
     size = np.array([side * math.sqrt(aspect), side / math.sqrt(aspect)]).round().astype(int)
     pixels = resize(pixels, *size.tolist())
     if recipe.mirror and random.random() < 0.5:

@@ -41,5 +41,8 @@ class Backbone(nn.Module):
             self.register_buffer(buffer, torch.tensor(body.pretrained_cfg[key]).view(3, 1, 1))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        features = self.body((images - self.mean) / self.deviation)
+        mean, deviation = self.mean, self.deviation
+        if self.training:  # as whole images, since broadcasting over three channels is slow
+            mean, deviation = (torch.empty_like(images[:1]).copy_(n) for n in (mean, deviation))
+        features = self.body((images - mean).div_(deviation))
         return [features[tap] for tap in self.taps]

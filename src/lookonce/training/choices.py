@@ -15,7 +15,7 @@ from lookonce.datasets.shapes import shapes_of
 from lookonce.training.recipe import Recipe
 
 USUAL_SIZE, LEAST_SIZE, LARGEST_SIZE = 320, 128, 1280
-OBJECT_PIXELS = 24
+OBJECT_PIXELS = 32
 """The side that the typical object of a small class should have in the input."""
 LEAST_EPOCHS = 15
 """The input grows past the usual size only while the budget still covers this many."""

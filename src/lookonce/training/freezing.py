@@ -60,7 +60,7 @@ def freeze(backbone: nn.Module, stride: int) -> None:
         layer.requires_grad_(not early and not depthwise)
         if isinstance(layer, nn.BatchNorm2d):
             layer.eval()
-            if type(source) is nn.Conv2d:
+            if isinstance(source, nn.Conv2d) and type(source).forward is nn.Conv2d.forward:
                 backbone.set_submodule(names[source], _FoldedConvolution(source, layer))
                 backbone.set_submodule(names[layer], _FoldedNorm(layer))
 

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from lookonce.training.families import family_of
 from lookonce.training.families.family import Network, Truths
 from lookonce.training.freezing import freeze
 from lookonce.training.muon import Muon
+from lookonce.training.precision import has_fast_bfloat16, mend_depthwise
 from lookonce.training.recipe import Recipe
 from lookonce.training.team import Team
 
@@ -31,6 +33,10 @@ class Learner:
         self.loss = family_of(blueprint.arch).loss
         self.average = network.to(team.device).eval()
         self.live = copy.deepcopy(network).train()
+        # bfloat16 has float32's range, so it needs no loss scaling.
+        self.mixed = has_fast_bfloat16(team.device)
+        if self.mixed and team.device.type == "cpu":
+            mend_depthwise(self.live)
         if self.live.backbone is not None:
             freeze(self.live.backbone, recipe.frozen_stride)
         self.live.to(memory_format=torch.channels_last)
@@ -44,15 +50,13 @@ class Learner:
             for name, tensor in self.changing.items()
             if name in averaged and tensor.is_floating_point()
         ]
-        # bfloat16 has float32's range, so it needs no loss scaling.
-        self.mixed = team.device.type == "cuda" and torch.cuda.is_bf16_supported(False)
 
     def step(self, images: Tensor, truths: Truths, step: int, progress: float) -> dict[str, float]:
         """Learn from one batch of uint8 images; the terms of its loss."""
         device = self.team.device
         boxes, class_ids, positions = (tensor.to(device) for tensor in truths[:3])
         truths = Truths(boxes, class_ids, positions, *truths[3:])
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.mixed):
+        with torch.autocast(device.type, torch.bfloat16) if self.mixed else nullcontext():
             heads = self.forward(images.to(device).float().div_(255))
         terms = self.loss([head.float() for head in heads], truths, self.blueprint)
         self.live.zero_grad()

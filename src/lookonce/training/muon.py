@@ -1,7 +1,7 @@
 """Muon (Jordan and others, 2024): momentum whose every direction takes a step of the same size.
 
-torch has its own from 2.9, but only for two-dimensional weights, and in bfloat16, which most
-CPUs emulate slowly.
+torch has its own from 2.9, but only for two-dimensional weights, and always in bfloat16, which
+most CPUs emulate slowly.
 """
 
 from collections.abc import Iterable
@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+
+from lookonce.training.precision import has_fast_bfloat16
 
 MOMENTUM = 0.9
 # Five rounds of this odd polynomial bring every singular value in (0, 1] close to 1.
@@ -23,11 +25,13 @@ def orthogonalise(matrix: Tensor) -> Tensor:
         return orthogonalise(matrix.T).T
     linear, cubic, quintic = _POLYNOMIAL
     matrix = matrix / (matrix.norm() + 1e-12)
+    if has_fast_bfloat16(matrix.device):
+        matrix = matrix.bfloat16()
     for _ in range(_ROUNDS):
         gram = matrix @ matrix.T
         factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
         matrix = torch.addmm(matrix, factor, matrix, beta=linear)
-    return matrix
+    return matrix.float()
 
 
 class Muon(torch.optim.Optimizer):

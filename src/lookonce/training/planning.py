@@ -37,7 +37,14 @@ def plan(request: Request, dataset: Dataset, parent: Parent | None, team: Team) 
     budget = Budget(len(training), minutes, request.epochs, _speed(team))
     blueprint = _design(arch, request, dataset.classes, training, parent, budget)
     refines = parent is not None and parent.blueprint.arch == arch
-    recipe = choose_recipe(family_of(arch).recipe, budget, blueprint.size, refines)
+    family = family_of(arch)
+    if request.recipe is None:
+        recipe = choose_recipe(family.recipe, budget, blueprint.size, refines)
+    elif request.recipe in family.named_recipes:
+        recipe = family.named_recipes[request.recipe]
+    else:
+        known = "".join(f", or give {name}" for name in family.named_recipes)
+        raise TrainingError(f"{arch} has no recipe {request.recipe!r}; leave --recipe out{known}")
     recipe = replace(
         recipe,
         # Batch norm needs two images in each process.

@@ -19,6 +19,7 @@ class Request:
     arch: str | None = None
     start: str | None = None
     backbone: str | None = None
+    recipe: str | None = None
     minutes: float | None = None
     epochs: int | None = None
     size: int | None = None

@@ -1,7 +1,7 @@
 """The shape that every family has. The loop and the export know nothing else."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from torch import Tensor, nn
@@ -69,9 +69,10 @@ class Family:
     decode: `boxes`, `scores` and perhaps `objectness`, as `Description` defines them.
     describe: the description of the exported model.
     rows: a name for each row of an output layer, so that a new run can keep those it shares.
-    recipe: the default recipe.
+    recipe: the default recipe, which a run adapts to its data and budget.
     options: which of `cells`, `boxes_per_cell` and `anchors` it takes.
     has_backbone: whether it is built on a pretrained backbone.
+    named_recipes: those that `--recipe` takes, and follows as they are.
     """
 
     design: Callable[[Brief], Blueprint]
@@ -83,3 +84,4 @@ class Family:
     recipe: Recipe
     options: tuple[str, ...] = ()
     has_backbone: bool = True
+    named_recipes: Mapping[str, Recipe] = field(default_factory=dict)

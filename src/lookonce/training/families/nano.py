@@ -112,4 +112,14 @@ def design(brief: Brief) -> Blueprint:
     return Blueprint(brief.arch, brief.classes, brief.size or brief.fitting_size, brief.backbone)
 
 
-FAMILY = Family(design, Nano, loss, decode, describe, rows, Recipe())
+LONG = Recipe(
+    batch=64,
+    rate=6e-3,
+    backbone_rate=0.03,
+    growth=(0.6, 0.9),
+    zoom=1.6,
+    mosaic=0.7,
+    plain_ending=0.12,
+)
+"""For tens of passes over thousands of images. The embedded model was trained by it."""
+FAMILY = Family(design, Nano, loss, decode, describe, rows, Recipe(), named_recipes={"long": LONG})
