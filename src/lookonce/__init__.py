@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from lookonce.inference.export import export
     from lookonce.inference.video import detect_video
     from lookonce.metrics.evaluation import evaluate
+    from lookonce.metrics.quantising import quantise
     from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
     from lookonce.training import train
     from lookonce.views.drawing import draw
@@ -43,6 +44,7 @@ __all__ = [
     "load",
     "nms",
     "open_dataset",
+    "quantise",
     "train",
 ]
 
@@ -61,6 +63,7 @@ _HOMES = {
     "evaluate": "metrics.evaluation",
     "load": "inference.detector",
     "open_dataset": "datasets",
+    "quantise": "metrics.quantising",
     "train": "training",
 }
 

@@ -156,7 +156,7 @@ def test_names_as_people_save_them(tmp_path):
     path = tmp_path / "x.names"
     path.write_bytes("\ufeffcat \r\ntraffic light\r\n고양이\r\n\r\n".encode())
     assert read_names(path, 3) == ("cat", "traffic light", "고양이")
-    with pytest.raises(ModelError, match="has 3 names, and the cfg has classes=20"):
+    with pytest.raises(ModelError, match="has 3 names, and the model has 20 classes"):
         read_names(path, 20)
     path.write_text("café", "cp1252")
     with pytest.raises(ModelError, match="save it as UTF-8"):

@@ -115,7 +115,7 @@ def test_a_cfg_elsewhere_must_be_named(weights):
 def test_files_in_the_wrong_place_are_refused(weights, tile_model):
     with pytest.raises(ModelError, match=r"give the \.weights file"):
         open_model(weights.with_suffix(".cfg"))
-    with pytest.raises(ModelError, match="leave out --cfg and --names"):
+    with pytest.raises(ModelError, match="leave out --names"):
         open_model(tile_model, names=weights.with_suffix(".names"))
 
 

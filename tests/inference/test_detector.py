@@ -14,7 +14,7 @@ from PIL import Image
 import lookonce
 from lookonce.errors import LookonceError, ModelError
 from lookonce.inference.description import Description, Head
-from lookonce.inference.fitting import fit, place
+from lookonce.inference.fitting import decode_for, fit, place
 from toys import tile_graph, tile_picture
 
 PICTURE = tile_picture({(1, 2): 0, (3, 0): 2})
@@ -123,3 +123,18 @@ def test_a_description_survives_json_and_a_later_format_is_refused():
     later = json.dumps(json.loads(description.to_json()) | {"format_version": 2})
     with pytest.raises(ModelError, match="upgrade lookonce"):
         Description.from_json(later, "m")
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_is_decoded_small_and_gives_full_size_boxes(tile_model, tmp_path, orientation):
+    picture = Image.fromarray(tile_picture({(1, 2): 2}, 1204, 804))
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = picture.rotate(90, expand=True) if orientation == 6 else picture
+    stored.save(tmp_path / "large.jpg", exif=exif, quality=95)
+    detector = lookonce.load(tile_model)
+    pixels, full_size = decode_for(detector.description, tmp_path / "large.jpg")
+    assert (pixels.shape, full_size) == ((201, 301, 3), (1204, 804))
+    found, expected = detector(tmp_path / "large.jpg"), detector(picture)
+    assert found.boxes.tolist() == expected.boxes.tolist() == [[602, 201, 903, 402]]
+    assert found.scores == pytest.approx(expected.scores, abs=0.03)

@@ -28,7 +28,7 @@ from toys import COLOURS, tile_graph, tile_picture
 
 PAGE = Path(__file__).parents[2] / "docs" / "deployment.md"
 PHOTO = read_image(DEFAULT_MODEL.parent / "sample.jpg")
-FITS = ("stretch", "area", "letterbox", "corner")
+FITS = ("stretch", "area", "letterbox", "snug", "corner")
 
 
 def free_model(fit="area"):

@@ -43,4 +43,4 @@ def test_muon_evens_out_the_singular_values():
     left, _, right = torch.linalg.svd(matrix, full_matrices=False)
     gains = left.T @ orthogonalise(matrix) @ right.T
     assert 0.6 < gains.diag().min() <= gains.diag().max() < 1.25
-    assert (gains - gains.diag().diag()).abs().max() < 1e-3
+    assert (gains - gains.diag().diag()).abs().max() < 0.02  # bfloat16 has 8 bits

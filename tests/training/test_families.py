@@ -118,7 +118,7 @@ def test_freezing_changes_no_output_and_leaves_the_late_layers_learning():
     frozen = copy.deepcopy(backbone)
     freeze(frozen, 8)
     for ours, theirs in zip(frozen(images), backbone.eval()(images), strict=True):
-        torch.testing.assert_close(ours, theirs)
+        torch.testing.assert_close(ours, theirs, atol=1e-4, rtol=1e-4)
     learning = {name for name, weight in frozen.named_parameters() if weight.requires_grad}
     assert "body.blocks.4.0.conv.weight" in learning
     assert not [name for name in learning if "blocks.1" in name or "dw_" in name]

@@ -65,6 +65,7 @@ def test_classes_that_the_start_knows_keep_their_rows():
         ({"minutes": float("nan")}, "positive"),
         ({"size": 100}, "multiple of 32"),
         ({"cells": 3}, "nano does not take --cells"),
+        ({"recipe": "short"}, "no recipe 'short'.*or give long"),
         ({"arch": "yolov9"}, "choose from"),
         ({"backbone": "hf-hub:some/model"}, "timm has no model"),
         ({"device": "cuda:99"}, "--device cpu"),

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import lookonce
 from lookonce.cli.console import say, say_json, say_table
-from lookonce.cli.options import AsJson, Cfg, ModelName, Names, Size, Threads
+from lookonce.cli.options import AsJson, Cfg, ModelName, Names, Provider, Size, Threads
 from lookonce.inference.model import DEFAULT_MODEL
 from lookonce.inference.timing import peak_megabytes, time_stages, time_start_up
 from lookonce.media.images import read_image
@@ -25,23 +25,35 @@ def command(
     names: Names = None,
     size: Size = None,
     threads: Threads = None,
+    provider: Provider = None,
     runs: Annotated[int, Option(min=1, help="How many detections to time.")] = 200,
     as_json: AsJson = False,
 ) -> None:
     """Time each stage of detection on this machine."""
-    detector = lookonce.load(model, size=size, threads=threads, cfg=cfg, names=names)
+    detector = lookonce.load(
+        model, size=size, threads=threads, provider=provider, cfg=cfg, names=names
+    )
     height, width = read_image(image or SAMPLE_PHOTO).shape[:2]
     photo = (image or SAMPLE_PHOTO).read_bytes()
     timings = time_stages(detector, [photo], runs)
     start_up, _ = time_start_up(
-        photo, model=model, size=size, threads=threads, cfg=cfg, names=names
+        photo, model=model, size=size, threads=threads, provider=provider, cfg=cfg, names=names
     )
     memory = peak_megabytes()
     if as_json:
         costs = {"start_up_ms": round(start_up), "peak_memory_mb": memory and round(memory)}
-        say_json({"image_size": [width, height], "runs": runs, **asdict(timings), **costs})
+        say_json(
+            {
+                "image_size": [width, height],
+                "runs": runs,
+                "provider": detector.model.provider,
+                **asdict(timings),
+                **costs,
+            }
+        )
         return
-    say(f"{width}×{height} photo, {'×'.join(map(str, timings.input_size))} input, {runs} runs\n")
+    sides = "×".join(map(str, timings.input_size))
+    say(f"{width}×{height} photo, {sides} input, {detector.model.provider} provider, {runs} runs\n")
     titles = {"fit": "fit to input", "nms": "NMS", "detect": "pixels to boxes"}
     rows = [
         (titles.get(stage, stage), f"{median:.2f}", f"{timings.p95_ms[stage]:.2f}")

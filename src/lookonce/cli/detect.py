@@ -3,24 +3,26 @@
 import signal
 from collections import Counter
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import lookonce
+from lookonce.boxes import Floats
 from lookonce.cli.console import notice, progress_bar, say, say_json
-from lookonce.cli.options import AsJson, Cfg, Conf, Iou, ModelName, Names, Size, Threads
+from lookonce.cli.options import AsJson, Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
 from lookonce.detections import Detections
 from lookonce.errors import ImageError, LookonceError
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
+from lookonce.inference.fitting import Placement
 from lookonce.inference.records import record
 from lookonce.inference.video import detect_video
 from lookonce.media.addresses import Address, address_of
 from lookonce.media.ahead import ahead
 from lookonce.media.frames import RECONNECT_SECONDS, VideoError
-from lookonce.media.images import IMAGE_SUFFIXES, read_image
-from lookonce.media.pixels import Pixels
+from lookonce.media.images import IMAGE_SUFFIXES
 from lookonce.media.sources import Input, find_inputs, output_paths
 from lookonce.media.video import VIDEO_SUFFIXES
 from lookonce.media.writing import picture_name, video_name, write_picture
@@ -48,6 +50,7 @@ def command(
         float, Option(min=0, help="Seconds that a live source has to come back when it drops.")
     ] = RECONNECT_SECONDS,
     threads: Threads = None,
+    provider: Provider = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the objects in photos, videos and live streams."""
@@ -59,6 +62,7 @@ def command(
         classes=None if classes is None else [name.strip() for name in classes.split(",")],
         max_detections=max_detections,
         threads=threads,
+        provider=provider,
         cfg=cfg,
         names=names,
     )
@@ -82,14 +86,15 @@ def command(
     targets = output_paths(inputs, copies, out) if out else [None] * len(jobs)
 
     pictures = 0
-    for job, target, pixels in zip(jobs, targets, ahead(_read_photo, jobs), strict=True):
+    photos = ahead(partial(_prepare_photo, detector), jobs)
+    for job, target, photo in zip(jobs, targets, photos, strict=True):
         try:
-            if isinstance(pixels, ImageError):
-                raise pixels
-            if pixels is None:
+            if isinstance(photo, ImageError):
+                raise photo
+            if photo is None:
                 _watch(job, detector, target, reconnect, as_json)
             else:
-                _look(str(job), pixels, detector, target, as_json)
+                _look(str(job), *photo, detector, target, as_json)
                 pictures += 1
         except (ImageError, VideoError) as error:
             notice(f"error: {error}")
@@ -99,14 +104,21 @@ def command(
     raise Exit(1 if failures else 0)
 
 
-def _look(name: str, pixels: Pixels, detector: Detector, out: Path | None, as_json: bool) -> None:
-    found = detector(pixels, name=name)
+def _look(
+    name: str,
+    tensor: Floats,
+    placement: Placement,
+    detector: Detector,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    found = detector.find(tensor, placement, name=name)
     if as_json:
-        say_json(record(name, pixels, found))
+        say_json(record(name, placement.image, found))
     else:
         say(f"{name}: {summary(found)}")
     if out:
-        write_picture(lookonce.draw(pixels, found), out)
+        write_picture(lookonce.draw(name, found), out)
 
 
 def _watch(
@@ -144,11 +156,13 @@ def _copy_name(each: Input) -> Path:
     return (video_name if each.path.suffix.lower() in VIDEO_SUFFIXES else picture_name)(each.name)
 
 
-def _read_photo(job: Path | Address) -> Pixels | ImageError | None:
-    """The pixels, or why there are none; or None for a video."""
+def _prepare_photo(
+    detector: Detector, job: Path | Address
+) -> tuple[Floats, Placement] | ImageError | None:
+    """The network's input, or why there is none; or None for a video."""
     if isinstance(job, Address) or job.suffix.lower() in VIDEO_SUFFIXES:
         return None
     try:
-        return read_image(job)
+        return detector.prepare(job)
     except ImageError as error:
         return error

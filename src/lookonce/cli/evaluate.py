@@ -7,7 +7,19 @@ from typer import Exit, Option
 
 import lookonce
 from lookonce.cli.console import notice, progress_bar, say, say_json, say_table
-from lookonce.cli.options import AsJson, Cfg, DatasetPath, Images, Iou, Names, Size, Threads
+from lookonce.cli.options import (
+    AsJson,
+    Cfg,
+    DatasetPath,
+    Images,
+    Iou,
+    Names,
+    Provider,
+    Rename,
+    Size,
+    Threads,
+    renamed,
+)
 from lookonce.errors import LookonceError
 
 if TYPE_CHECKING:
@@ -30,18 +42,14 @@ def command(
     metric: Annotated[
         str, Option(help="coco (IoU 0.5 to 0.95), voc (IoU 0.5) or voc07 (IoU 0.5, 11 points).")
     ] = "coco",
-    rename: Annotated[
-        list[str] | None,
-        Option(
-            help="The dataset's names for the model's classes: motorbike=motorcycle,sofa=couch."
-        ),
-    ] = None,
+    rename: Rename = None,
     report: Annotated[Path | None, Option(help="Write a report to this .html file.")] = None,
     cfg: Cfg = None,
     names: Names = None,
     iou: Iou = None,
     size: Size = None,
     threads: Threads = None,
+    provider: Provider = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model, or saved predictions, on labelled images."""
@@ -53,7 +61,9 @@ def command(
         raise LookonceError("--predictions are scored as they are; leave out the model's options")
     detector = None
     if not predictions:
-        detector = lookonce.load(model, iou=iou, size=size, threads=threads, cfg=cfg, names=names)
+        detector = lookonce.load(
+            model, iou=iou, size=size, threads=threads, provider=provider, cfg=cfg, names=names
+        )
     with progress_bar() as progress:
         scores = lookonce.evaluate(
             dataset,
@@ -62,7 +72,7 @@ def command(
             images=images,
             split=split,
             metric=metric,
-            rename=_pairs(rename or []),
+            rename=renamed(rename),
             progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
         )
     if as_json:
@@ -78,13 +88,6 @@ def command(
         total = scores.images + scores.left_out
         notice(f"only {scores.images} of {total} images were scored; `lookonce check` says why")
         raise Exit(1)
-
-
-def _pairs(texts: list[str]) -> dict[str, str]:
-    pairs = [pair.partition("=") for text in texts for pair in text.split(",")]
-    if bad := [old for old, _, new in pairs if not new]:
-        raise LookonceError(f"--rename has {bad[0]!r}; give MODEL_NAME=DATASET_NAME")
-    return {old.strip(): new.strip() for old, _, new in pairs}
 
 
 def _show(scores: "Scores") -> None:

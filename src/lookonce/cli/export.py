@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lookonce.cli.console import say
-from lookonce.cli.options import Cfg, Conf, Iou, Names
+from lookonce.cli.console import progress_bar, say
+from lookonce.cli.options import Cfg, Conf, Images, Iou, Names, Rename, renamed
 from lookonce.errors import LookonceError
 
 
@@ -37,16 +37,44 @@ def command(
     size: Annotated[
         str | None, Option(help="The network's input: a side, or WIDTHxHEIGHT such as 384x256.")
     ] = None,
+    int8: Annotated[bool, Option("--int8", help="Quantise to 8 bits. Needs --data.")] = False,
+    data: Annotated[
+        Path | None, Option(help="Labelled images, to calibrate --int8 and measure its loss.")
+    ] = None,
+    images: Images = None,
+    rename: Rename = None,
     conf: Conf = None,
     iou: Iou = None,
     cfg: Cfg = None,
     names: Names = None,
 ) -> None:
     """Write a model as one ONNX file that other programs can load."""
-    from lookonce.inference.export import export  # onnx is slow to import
+    # onnx is slow to import
+    from lookonce.inference.export import check_target, export
+    from lookonce.inference.model import open_model
+    from lookonce.metrics.quantising import quantise
 
+    if int8 != (data is not None):
+        raise LookonceError("--int8 and --data go together; give both, or neither")
     sides = None if size is None else _sides(size)
-    written = export(model, out, layout.value, size=sides, conf=conf, iou=iou, cfg=cfg, names=names)
+    check_target(out, model)
+    source = open_model(model, provider="CPU", cfg=cfg, names=names)
+    if data:
+        with progress_bar() as progress:
+            result = quantise(
+                source,
+                data,
+                images=images,
+                rename=renamed(rename),
+                size=sides,
+                progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
+            )
+        source = result.model
+        say(
+            f"mAP on {result.images} images of {result.split}: {100 * result.before:.1f} in float, "
+            f"{100 * result.after:.1f} in INT8"
+        )
+    written = export(source, out, layout.value, size=sides, conf=conf, iou=iou)
     width, height = written.size
     say(
         f"wrote {out}: {layout} layout, {len(written.classes)} classes, {width}×{height} network, "

@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from lookonce.errors import LookonceError
+
 DatasetPath = Annotated[
     Path,
     Argument(
@@ -19,7 +21,7 @@ ModelName = Annotated[
     ),
 ]
 Cfg = Annotated[Path | None, Option(help="The .cfg of Darknet weights, if it is not beside them.")]
-Names = Annotated[Path | None, Option(help="The class names of Darknet weights, one a line.")]
+Names = Annotated[Path | None, Option(help="The class names of another tool's model, one a line.")]
 Conf = Annotated[
     float | None, Option(help="Keep objects that score above this. Default: the model's own.")
 ]
@@ -28,4 +30,19 @@ Iou = Annotated[
 ]
 Size = Annotated[int | None, Option(help="The side of the network's input, in pixels.")]
 Threads = Annotated[int | None, Option(min=1, help="Threads for the network. Default: all cores.")]
+Provider = Annotated[
+    str | None, Option(help="ONNX Runtime's provider, such as CPU. Default: the best installed.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Rename = Annotated[
+    list[str] | None,
+    Option(help="The dataset's names for the model's classes: motorbike=motorcycle,sofa=couch."),
+]
+
+
+def renamed(texts: list[str] | None) -> dict[str, str]:
+    """The values of `--rename`, as a mapping."""
+    pairs = [pair.partition("=") for text in texts or () for pair in text.split(",")]
+    if bad := [old for old, _, new in pairs if not new]:
+        raise LookonceError(f"--rename has {bad[0]!r}; give MODEL_NAME=DATASET_NAME")
+    return {old.strip(): new.strip() for old, _, new in pairs}

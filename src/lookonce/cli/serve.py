@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Option
 
 import lookonce
-from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Size, Threads
+from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
 from lookonce.errors import needs_extra
 from lookonce.inference.detector import MAX_DETECTIONS
 from lookonce.server.settings import Settings
@@ -20,6 +20,7 @@ def command(
     size: Size = None,
     max_detections: Annotated[int, Option(help="The most objects an image.")] = MAX_DETECTIONS,
     threads: Threads = None,
+    provider: Provider = None,
     host: Annotated[str, Option(help="Where to listen. 0.0.0.0 is every network.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 takes any free port.")] = 8000,
     api_key: Annotated[
@@ -43,6 +44,7 @@ def command(
         size=size,
         max_detections=max_detections,
         threads=threads,
+        provider=provider,
         cfg=cfg,
         names=names,
     )

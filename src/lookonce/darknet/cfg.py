@@ -109,7 +109,7 @@ def read_names(path: Path, classes: int) -> tuple[str, ...]:
     names = tuple(filter(None, map(str.strip, _lines(path, errors="strict"))))
     if len(names) != classes:
         raise ModelError(
-            f"{path}: has {len(names)} names, and the cfg has classes={classes}; "
+            f"{path}: has {len(names)} names, and the model has {classes} classes; "
             "give the names that the model was trained with, one a line"
         )
     return names

@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 METADATA_KEY = "lookonce"
 LAYOUT_KEY = "lookonce_layout"  # marks a graph that an export has wrapped for another program
 
-Fit = Literal["stretch", "area", "letterbox", "corner"]
+Fit = Literal["stretch", "area", "letterbox", "snug", "corner"]
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Description:
     multiple: what the input's sides must be multiples of, or None if only `size` will do.
     fill: the grey level of padding.
     confidence, iou: the default thresholds.
+    foreign: whether to work as the tool that made the model does, to get its very boxes: resize
+        an image in one step however large it is, and suppress boxes before they are clipped.
     notes: facts for people, such as how the model was trained. Nothing depends on them.
     """
 
@@ -56,6 +58,7 @@ class Description:
     confidence: float = 0.25
     iou: float = 0.5
     heads: tuple[Head, ...] = ()
+    foreign: bool = False
     notes: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

@@ -10,9 +10,9 @@ from lookonce.boxes import Floats, areas, nms
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError, ModelError
 from lookonce.inference.description import Description
-from lookonce.inference.fitting import Placement, fit
+from lookonce.inference.fitting import Placement, decode_for, fit
 from lookonce.inference.model import Model, ModelSource, open_model
-from lookonce.media.images import ImageSource, name_of, read_image
+from lookonce.media.images import ImageSource, name_of
 
 MAX_DETECTIONS = 1000
 MAX_SIZE = 4096
@@ -25,7 +25,7 @@ class Detector:
 
     conf: keep objects that score above this. The default is the model's own.
     iou: of two boxes of a class that overlap this much, keep the better.
-    size: the side of the network's input, for models that take more than one.
+    size: the input's side, or its (width, height), for models that take more than one.
     classes: find only these.
     max_detections: keep no more than this many, and log a warning if there were more.
     """
@@ -36,7 +36,7 @@ class Detector:
         *,
         conf: float | None = None,
         iou: float | None = None,
-        size: int | None = None,
+        size: int | tuple[int, int] | None = None,
         classes: Sequence[str] | None = None,
         max_detections: int = MAX_DETECTIONS,
     ) -> None:
@@ -66,15 +66,25 @@ class Detector:
 
         `conf` holds for this call alone, and `name` stands for the image in messages.
         """
+        return self.find(*self.prepare(image, name), conf=conf, name=name or name_of(image))
+
+    def prepare(self, image: ImageSource, name: str | None = None) -> tuple[Floats, Placement]:
+        """The first half of a call: decode and fit. Another thread may do it ahead of `find`."""
+        pixels, full_size = decode_for(self.description, image, name)
+        return fit(pixels, self.description, full_size)
+
+    def find(
+        self, tensor: Floats, placement: Placement, *, conf: float | None = None, name: str
+    ) -> Detections:
+        """The second half of a call: run the network, and choose among its boxes."""
         conf = self.conf if conf is None else _fraction("conf", conf)
-        tensor, placement = fit(read_image(image, name), self.description)
         boxes, scores = self.model.run(tensor)
         found = self.select(boxes, scores, placement, conf, self.max_detections + 1)
         if len(found) <= self.max_detections:
             return found
         log.warning(
             "%s: reached the cap of %d detections; raise --max-detections to get the rest",
-            name or name_of(image),
+            name,
             self.max_detections,
         )
         return found[: self.max_detections]
@@ -84,12 +94,13 @@ class Detector:
     ) -> Detections:
         """Threshold and suppress the network's (K, 4) boxes and (K, classes) scores."""
         rows, class_ids = np.divmod(np.flatnonzero(scores > conf), scores.shape[1])
-        boxes = placement.to_image(boxes[rows])
+        boxes, scores = boxes[rows], scores[rows, class_ids]
+        clipped = placement.to_image(boxes)
         # Clipping leaves nothing of a box that lay in the padding.
-        real = self._wanted[class_ids] & (areas(boxes) > 0)
-        boxes, scores, class_ids = boxes[real], scores[rows, class_ids][real], class_ids[real]
-        kept = nms(boxes, scores, class_ids, conf, self.iou, limit)
-        return Detections(boxes[kept], scores[kept], class_ids[kept], self.classes)
+        contending = np.where(self._wanted[class_ids] & (areas(clipped) > 0), scores, 0)
+        compared = boxes if self.description.foreign else clipped
+        kept = nms(compared, contending, class_ids, conf, self.iou, limit)
+        return Detections(clipped[kept], scores[kept], class_ids[kept], self.classes)
 
 
 def load(
@@ -101,15 +112,18 @@ def load(
     classes: Sequence[str] | None = None,
     max_detections: int = MAX_DETECTIONS,
     threads: int | None = None,
+    provider: str | None = None,
     cfg: ModelSource = None,
     names: ModelSource = None,
 ) -> Detector:
     """A `Detector` for the embedded model, a model's folder, a run's folder or a model file.
 
-    `cfg` and `names` are the files that go with Darknet's `.weights`, if they are not beside it.
+    `provider` is one of ONNX Runtime's, such as "CPU"; the default is the best that is installed.
+    `cfg` goes with Darknet's `.weights`, and `names` with any model from another tool, if those
+    files are not beside it.
     """
     return Detector(
-        open_model(model, threads, cfg=cfg, names=names),
+        open_model(model, threads, provider=provider, cfg=cfg, names=names),
         conf=conf,
         iou=iou,
         size=size,
@@ -124,11 +138,12 @@ def _fraction(name: str, value: float) -> float:
     return value
 
 
-def _resized(description: Description, size: int) -> Description:
-    multiple = description.multiple
-    if multiple is None and (size, size) != description.size:
+def _resized(description: Description, size: int | tuple[int, int]) -> Description:
+    multiple, sides = description.multiple, size if isinstance(size, tuple) else (size, size)
+    if multiple is None and sides != description.size:
         width, height = description.size
         raise ModelError(f"this model takes only {width}×{height}; leave the size out")
-    if multiple and (size % multiple or not multiple <= size <= MAX_SIZE):
-        raise ModelError(f"size is {size}; give a multiple of {multiple}, up to {MAX_SIZE}")
-    return replace(description, size=(size, size))
+    for side in sides:
+        if multiple and (side % multiple or not multiple <= side <= MAX_SIZE):
+            raise ModelError(f"size is {side}; give a multiple of {multiple}, up to {MAX_SIZE}")
+    return replace(description, size=sides)

@@ -12,7 +12,7 @@ import onnx
 from lookonce.boxes import Floats, to_centres
 from lookonce.errors import ModelError
 from lookonce.files import write_whole
-from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
+from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description, Fit
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
 from lookonce.inference.fitting import fit
 from lookonce.inference.layouts import CONFIDENCE, network_of, nms_layout, raw_layout
@@ -26,6 +26,7 @@ Layout = Literal["native", "raw", "nms"]
 # How far an export may be from its source.
 _PIXELS, _SCORE, _LEVELS = 0.05, 1e-3, 3
 _GUESSES = 30
+_AT_ONE_SIZE: dict[Fit, Fit] = {"area": "stretch", "snug": "letterbox"}
 
 
 def export(
@@ -50,17 +51,22 @@ def export(
     out = Path(out)
     if layout not in get_args(Layout):
         raise ModelError(f"layout is {layout!r}; choose from: {', '.join(get_args(Layout))}")
-    if out.suffix.lower() != ".onnx" or out.is_dir():
-        raise ModelError(f"{out}: give the name of a file that ends in .onnx")
+    check_target(out, model)
     if not isinstance(model, Model):
-        if out.exists() and out.samefile(locate(model)):
-            raise ModelError(f"{out}: is the model that is being exported; choose another name")
-        model = open_model(model, cfg=cfg, names=names)
+        model = open_model(model, provider="CPU", cfg=cfg, names=names)
     description = _described(model, layout, size, conf, iou)
     graph = _built(model.graph, layout, description)
     check(graph, layout, replace(model, description=description))
     write_whole(out, graph)
     return description
+
+
+def check_target(out: Path, model: ModelSource | Model) -> None:
+    """Refuse a name that an export of `model` cannot have."""
+    if out.suffix.lower() != ".onnx" or out.is_dir():
+        raise ModelError(f"{out}: give the name of a file that ends in .onnx")
+    if not isinstance(model, Model) and out.exists() and out.samefile(locate(model)):
+        raise ModelError(f"{out}: is the model that is being exported; choose another name")
 
 
 def _described(
@@ -70,17 +76,13 @@ def _described(
     conf: float | None,
     iou: float | None,
 ) -> Description:
-    own, settings = model.description, Detector(model, conf=conf, iou=iou)
-    sides = (size, size) if isinstance(size, int) else own.size if size is None else size
-    if sides != own.size:
-        for side in sides:  # refused here unless the model takes it
-            Detector(model, size=side)
-    described = replace(own, size=sides, confidence=settings.conf, iou=settings.iou)
+    settings = Detector(model, conf=conf, iou=iou, size=size)
+    own = settings.description
+    described = replace(own, confidence=settings.conf, iou=settings.iou)
     if layout != "native":
         described = replace(described, heads=())
     if layout == "raw":
-        stretched = "stretch" if own.fit == "area" else own.fit
-        described = replace(described, multiple=None, fit=stretched)
+        described = replace(described, multiple=None, fit=_AT_ONE_SIZE.get(own.fit, own.fit))
     return described
 
 

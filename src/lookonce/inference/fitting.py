@@ -8,6 +8,7 @@ import numpy as np
 
 from lookonce.boxes import Floats
 from lookonce.inference.description import Description
+from lookonce.media.images import ImageSource, read_with_size
 from lookonce.media.pixels import Pixels, resize
 
 # An "area" input is no more oblong than this, so that a strip keeps some rows.
@@ -38,16 +39,19 @@ def place(width: int, height: int, description: Description) -> Placement:
     stretch: fill the input, whatever the image's shape.
     area: fill an input of about the image's shape and no more than the model's number of pixels.
     letterbox, corner: keep the shape, and pad on all sides, or to the right and below.
+    snug: a letterbox with no more padding than brings each side to a multiple.
     """
-    size = description.size
+    size, multiple = description.size, description.multiple or 32
     if description.fit == "area":
-        size = _same_shape(width / height, size, description.multiple or 32)
+        size = _same_shape(width / height, size, multiple)
     if description.fit in ("stretch", "area"):
         return Placement((width, height), size, size)
     scale = min(size[0] / width, size[1] / height)
     resized = max(1, round(width * scale)), max(1, round(height * scale))
+    if description.fit == "snug":
+        size = resized[0] + -resized[0] % multiple, resized[1] + -resized[1] % multiple
     centred = (size[0] - resized[0]) // 2, (size[1] - resized[1]) // 2
-    offset = centred if description.fit == "letterbox" else (0, 0)
+    offset = (0, 0) if description.fit == "corner" else centred
     return Placement((width, height), size, resized, offset)
 
 
@@ -60,10 +64,30 @@ def _same_shape(aspect: float, size: tuple[int, int], multiple: int) -> tuple[in
     return columns * multiple, rows * multiple
 
 
-def fit(pixels: Pixels, description: Description) -> tuple[Floats, Placement]:
-    """An RGB image as the (1, 3, H, W) input of a network, and where it lies in that input."""
-    placement = place(pixels.shape[1], pixels.shape[0], description)
-    pixels = resize(pixels, *placement.resized)
+def decode_for(
+    description: Description, image: ImageSource, name: str | None = None
+) -> tuple[Pixels, tuple[int, int]]:
+    """An image's pixels and its full (width, height), for `fit`.
+
+    A JPEG of several megapixels is decoded at a half, a quarter or an eighth of its size, which
+    stands in for the first halvings of `resize`.
+    """
+    return read_with_size(image, name, None if description.foreign else 2 * max(description.size))
+
+
+def fit(
+    pixels: Pixels, description: Description, full_size: tuple[int, int] | None = None
+) -> tuple[Floats, Placement]:
+    """An RGB image as the (1, 3, H, W) input of a network, and where it lies in that input.
+
+    If `pixels` are a reduced copy, `full_size` is the (width, height) that boxes are wanted in.
+    """
+    full_size = full_size or (pixels.shape[1], pixels.shape[0])
+    placement = place(*full_size, description)
+    if description.foreign:
+        pixels = cv2.resize(pixels, placement.resized)
+    else:
+        pixels = resize(pixels, *placement.resized)
     (width, height), (left, top) = placement.input, placement.offset
     if placement.resized != placement.input:
         right, bottom = width - left - pixels.shape[1], height - top - pixels.shape[0]

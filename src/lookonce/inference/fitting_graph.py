@@ -32,15 +32,26 @@ _AREA = """
     input_size = Mul (sides, multiple)
     resized = Identity (input_size)
 """
-_PADDED = """
-    input_size = Identity (nominal)
+_IN_PROPORTION = """
     scales = Div (nominal, size)
     scale = ReduceMin (scales)
     scaled = Mul (size, scale)
     rounded = Round (scaled)
     resized = Max (rounded, one)
 """
-_PLACES = {"stretch": _STRETCH, "area": _AREA, "letterbox": _PADDED, "corner": _PADDED}
+_PADDED = _IN_PROPORTION + "input_size = Identity (nominal)"
+_SNUG = f"""{_IN_PROPORTION}
+    multiples_exact = Div (resized, multiple)
+    multiples = Ceil (multiples_exact)
+    input_size = Mul (multiples, multiple)
+"""
+_PLACES = {
+    "stretch": _STRETCH,
+    "area": _AREA,
+    "letterbox": _PADDED,
+    "corner": _PADDED,
+    "snug": _SNUG,
+}
 
 # pixels.resize: each turn halves the picture, until one brings it to `resized`. ONNX's own Resize
 # rounds unlike OpenCV's, enough to move a score by 0.01, so OpenCV's integer steps are spelt out.
@@ -78,7 +89,7 @@ turn (int64 count, bool go, uint8[?, ?, 3] larger, double[2] larger_size)
     half_exact = Mul (larger_size, half)
     margins = Sub (half_exact, resized)
     margin = ReduceMin <keepdims = 0> (margins)
-    again = Greater (margin, nothing)
+    again = Greater (margin, least_margin)
     halved = Floor (half_exact)
     smaller_size = Where (again, halved, resized)
     x_lines = Transpose <perm = [1, 2, 0]> (larger)  # whole lines are the quickest to gather
@@ -141,10 +152,11 @@ def fitting_graph(description: Description) -> GraphProto:
         "most_oblong": MOST_OBLONG,
         "one": 1,
         "to_width": [0, 0.5],
-        "share_before": 0.5 if description.fit == "letterbox" else 0,
+        "share_before": 0 if description.fit == "corner" else 0.5,
+        "least_margin": np.inf if description.foreign else 0,
         "no_pads": [0, 0],
     }
-    constants = typed(np.float64, **doubles, half=0.5, nothing=0) | typed(np.bool_, yes=True)
+    constants = typed(np.float64, **doubles, half=0.5) | typed(np.bool_, yes=True)
     constants |= typed(np.float32, fill=description.fill, per_level=1 / 255, unit=2048)
     constants |= typed(np.float32, zero=0, whole=1)
     constants |= typed(np.int32, two=2, four=4, sixteen=16, two_to_16=2**16)

@@ -31,7 +31,7 @@ select (
     real = Greater (shorter, zero)
     real_scores = Where (real, scores, zero)
     by_class = Transpose <perm = [0, 2, 1]> (real_scores)
-    kept = NonMaxSuppression (clipped, by_class, limit, iou, confidence)
+    kept = NonMaxSuppression (COMPARED, by_class, limit, iou, confidence)
 
     kept_scores = GatherND (by_class, kept)
     count = Shape (kept_scores)
@@ -97,4 +97,7 @@ def nms_layout(network: ModelProto, description: Description, limit: int) -> Mod
     )
     # ONNX suppresses above its threshold, and lookonce from the threshold on.
     constants["iou"] = np.nextafter(np.array([description.iou], np.float32), np.float32(0))
-    return joined(network, fitting_graph(description), network.graph, graph_of(_SELECT, constants))
+    select = graph_of(
+        _SELECT.replace("COMPARED", "boxes" if description.foreign else "clipped"), constants
+    )
+    return joined(network, fitting_graph(description), network.graph, select)

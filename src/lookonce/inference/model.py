@@ -1,5 +1,6 @@
 """Model files: finding them, refusing what is not one, and running them."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 from lookonce.boxes import Floats
 from lookonce.errors import ModelError
 from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
-from lookonce.inference.runtime import open_session
+from lookonce.inference.runtime import choose_provider, open_session, provider_of
 
 ModelSource = str | os.PathLike[str] | None
 
@@ -22,6 +23,8 @@ DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt")
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Model:
@@ -30,6 +33,11 @@ class Model:
     graph: bytes
     description: Description
     session: Any
+
+    @property
+    def provider(self) -> str:
+        """The execution provider that runs it, such as "CPU" or "CUDA"."""
+        return provider_of(self.session)
 
     def run(self, images: Floats, outputs: Sequence[str] = ("boxes", "scores")) -> list[Floats]:
         """The named outputs for one fitted image, without their batch axis."""
@@ -63,42 +71,60 @@ def open_model(
     source: ModelSource = None,
     threads: int | None = None,
     *,
+    provider: str | None = None,
     cfg: ModelSource = None,
     names: ModelSource = None,
 ) -> Model:
     """Open the default model, a model's or a run's folder, an `.onnx` file or Darknet's weights.
 
-    `cfg` and `names` go with Darknet's weights, which with a `cfg` may have any suffix.
+    With a `cfg`, Darknet's weights may have any suffix. See `lookonce.load` for the rest.
     """
     path = locate(source)
-    suffix = path.suffix.lower()
+    suffix, names_file = path.suffix.lower(), Path(names) if names else None
     if suffix == ".cfg":
         raise ModelError(f"{path}: holds no weights; give the .weights file as the model")
     if suffix == ".weights" or (cfg and suffix != ".onnx"):
         from lookonce.inference.from_darknet import darknet_graph  # onnx is slow to import
 
-        graph = darknet_graph(path, Path(cfg) if cfg else None, Path(names) if names else None)
-    elif cfg or names:
-        raise ModelError(f"{path}: is not Darknet's weights; leave out --cfg and --names")
+        graph = darknet_graph(path, Path(cfg) if cfg else None, names_file)
+        names_file = None
+    elif cfg:
+        raise ModelError(f"{path}: is not Darknet's weights; leave out --cfg")
     else:
         graph = path.read_bytes()
-    return from_graph(graph, str(path), threads)
+    model = from_graph(graph, str(path), threads, choose_provider(provider), names_file)
+    if model.description.foreign or model.provider != "CPU":
+        log.info("%s: %s, on the %s provider", path, model.description.family, model.provider)
+    return model
 
 
-def from_graph(graph: bytes, name: str, threads: int | None = None) -> Model:
-    """Open a serialised ONNX graph that carries its description; `name` is for messages."""
+def from_graph(
+    graph: bytes,
+    name: str,
+    threads: int | None = None,
+    provider: str = "CPU",
+    names: Path | None = None,
+) -> Model:
+    """Open a serialised ONNX graph, from lookonce or another tool; `name` is for messages."""
     try:
-        session = open_session(graph, threads)
+        session = open_session(graph, threads, provider)
     except Exception as error:  # ONNX Runtime's exceptions share no base of their own
         cause = str(error).strip().splitlines()[0]
+        if provider != "CPU":
+            log.warning("%s: the %s provider cannot run it (%s)", name, provider, cause)
+            return from_graph(graph, name, threads, "CPU", names)
         raise ModelError(f"{name}: not a whole ONNX model ({cause}); copy it again") from error
     metadata = session.get_modelmeta().custom_metadata_map
-    if LAYOUT_KEY in metadata:
-        from lookonce.inference.layouts import without_layout  # onnx is slow to import
-
-        return from_graph(without_layout(graph), name, threads)
     if METADATA_KEY not in metadata:
-        raise ModelError(f"{name}: has no lookonce description; give a model that lookonce wrote")
+        from lookonce.inference.foreign import foreign_graph  # onnx is slow to import
+
+        return from_graph(foreign_graph(graph, session, name, names), name, threads, provider)
+    if names:
+        raise ModelError(f"{name}: holds its own class names; leave out --names")
+    if LAYOUT_KEY in metadata:
+        from lookonce.inference.layouts import without_layout
+
+        return from_graph(without_layout(graph), name, threads, provider)
     return Model(graph, Description.from_json(metadata[METADATA_KEY], name), session)
 
 

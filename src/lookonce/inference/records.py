@@ -3,10 +3,14 @@
 from typing import Any
 
 from lookonce.detections import Detections
-from lookonce.media.pixels import Pixels
 
 
-def record(source: str, pixels: Pixels, found: Detections, **more: object) -> dict[str, Any]:
-    height, width = pixels.shape[:2]
-    size = {"width": width, "height": height}
-    return {"source": source, **more, **size, "detections": found.to_json()}
+def record(source: str, size: tuple[int, int], found: Detections, **more: object) -> dict[str, Any]:
+    width, height = size
+    return {
+        "source": source,
+        **more,
+        "width": width,
+        "height": height,
+        "detections": found.to_json(),
+    }

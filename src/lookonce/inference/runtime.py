@@ -4,6 +4,13 @@ import os
 from types import ModuleType
 from typing import Any
 
+from lookonce.errors import LookonceError
+
+BEST_PROVIDERS = ("CUDA", "ROCM", "OpenVINO", "CPU")
+"""Others are used only by name. TensorRT and CoreML compile anew for each shape of input, and
+DirectML's sessions cannot be shared by threads."""
+_PROVIDER = "ExecutionProvider"
+
 
 def onnxruntime() -> ModuleType:
     """ONNX Runtime, with its telemetry off."""
@@ -22,7 +29,23 @@ def usable_cores() -> int | None:
     return None
 
 
-def open_session(graph: bytes, threads: int | None = None) -> Any:
+def choose_provider(name: str | None) -> str:
+    """The execution provider of that name, less its ending, or else the best one installed."""
+    installed = [each.removesuffix(_PROVIDER) for each in onnxruntime().get_available_providers()]
+    if name is None:
+        return next(each for each in BEST_PROVIDERS if each in installed)
+    for each in installed:
+        if name.lower() in (each.lower(), f"{each}{_PROVIDER}".lower()):
+            return str(each)
+    raise LookonceError(f"no provider {name!r} is installed; choose from: {', '.join(installed)}")
+
+
+def provider_of(session: Any) -> str:
+    """The one that a session really uses: ONNX Runtime falls back to the CPU if another fails."""
+    return str(session.get_providers()[0]).removesuffix(_PROVIDER)
+
+
+def open_session(graph: bytes, threads: int | None = None, provider: str = "CPU") -> Any:
     """An inference session, on `threads` threads or else one a physical core."""
     runtime = onnxruntime()
     options = runtime.SessionOptions()
@@ -30,4 +53,6 @@ def open_session(graph: bytes, threads: int | None = None) -> Any:
     options.log_severity_level = 4  # failures come back as exceptions
     # Idle workers would otherwise spin between images, on the cores that decode the next one.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    providers = [each + _PROVIDER for each in dict.fromkeys([provider, "CPU"])]
+    # Its own fallback would print to stdout, where results go.
+    return runtime.InferenceSession(graph, options, providers=providers, enable_fallback=False)

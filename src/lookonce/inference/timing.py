@@ -12,8 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.fitting import fit
-from lookonce.media.images import read_image
+from lookonce.inference.fitting import decode_for, fit
 
 STAGES = ("decode", "fit", "network", "nms")
 _WARM_UP_RUNS = 5
@@ -33,9 +32,9 @@ def time_stages(detector: Detector, images: Sequence[bytes], runs: int) -> Timin
     rows = []
     for run in range(_WARM_UP_RUNS + runs):
         marks = [time.perf_counter()]
-        pixels = read_image(images[run % len(images)])
+        pixels, full_size = decode_for(detector.description, images[run % len(images)])
         marks.append(time.perf_counter())
-        tensor, placement = fit(pixels, detector.description)
+        tensor, placement = fit(pixels, detector.description, full_size)
         marks.append(time.perf_counter())
         boxes, scores = detector.model.run(tensor)
         marks.append(time.perf_counter())

@@ -26,7 +26,8 @@ class DetectedFrame(Frame):
     def to_json(self) -> dict[str, Any]:
         """Plain values, as `lookonce detect --json` prints them."""
         when = {"frame": self.index, "time": round(self.time, 6)}
-        return record(self.source, self.pixels, self.detections, **when)
+        height, width = self.pixels.shape[:2]
+        return record(self.source, (width, height), self.detections, **when)
 
 
 def detect_video(

@@ -44,12 +44,15 @@ class Header:
 def read_header(path: str | os.PathLike[str]) -> Header:
     """Size and orientation, without decoding the pixels."""
     with _naming(name_of(path)), Path(path).open("rb") as file:
-        image = _open(file)
-        orientation = _orientation(image)
-        width, height = image.size
-        if orientation > 4 and image.format != "TIFF":  # Pillow reports a TIFF's upright size
-            width, height = height, width
-        return Header(width, height, orientation)
+        return _header(_open(file))
+
+
+def _header(image: Image.Image) -> Header:
+    orientation = _orientation(image)
+    width, height = image.size
+    if orientation > 4 and image.format != "TIFF":  # Pillow reports a TIFF's upright size
+        width, height = height, width
+    return Header(width, height, orientation)
 
 
 def read_image(source: ImageSource, name: str | None = None, at_least: int | None = None) -> Pixels:
@@ -58,26 +61,43 @@ def read_image(source: ImageSource, name: str | None = None, at_least: int | Non
     `name` stands for the source in messages. With `at_least`, a JPEG may be decoded at a fraction
     of its size, which is faster, as long as both sides keep that many pixels.
     """
+    return read_with_size(source, name, at_least)[0]
+
+
+def read_with_size(
+    source: ImageSource, name: str | None = None, at_least: int | None = None
+) -> tuple[Pixels, tuple[int, int]]:
+    """What `read_image` gives, and the upright (width, height) of the image at its full size."""
     with _naming(name or name_of(source)):
         if isinstance(source, np.ndarray):
-            return _from_array(source)
+            return _with_size(_from_array(source))
         if isinstance(source, Image.Image):
             _check_size(*source.size)
-            return _decode(source)
+            return _with_size(_decode(source))
         if not isinstance(source, str | os.PathLike | bytes):
             raise ImageError("give a path, a file's bytes, a PIL image or an RGB uint8 array")
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             image = _open(file)
-            if at_least:
-                image.draft(None, (at_least, at_least))
+            header = _header(image)
             try:
-                return _decode(image)
+                pixels = _decode(_reduced(image, at_least))
             except OSError:
                 # A progressive JPEG that is cut between two scans would pass for a whole one.
                 if image.format not in ("JPEG", "MPO") or image.info.get("progressive"):
                     raise
                 file.seek(0)
-                return _decode_without_end_marker(file.read())
+                pixels = _decode_without_end_marker(file.read(), at_least)
+            return pixels, (header.width, header.height)
+
+
+def _reduced(image: ImageFile.ImageFile, at_least: int | None) -> ImageFile.ImageFile:
+    if at_least:
+        image.draft(None, (at_least, at_least))
+    return image
+
+
+def _with_size(pixels: Pixels) -> tuple[Pixels, tuple[int, int]]:
+    return pixels, (pixels.shape[1], pixels.shape[0])
 
 
 def name_of(source: object) -> str:
@@ -180,7 +200,7 @@ def _deep_colour(image: Image.Image) -> NDArray[Any] | None:
     return samples[..., [2, 1, 0, 3][: samples.shape[2]]]
 
 
-def _decode_without_end_marker(jpeg: bytes) -> Pixels:
+def _decode_without_end_marker(jpeg: bytes, at_least: int | None) -> Pixels:
     """Decode a JPEG that lacks only its last two bytes, as some cameras write it.
 
     If the picture is all there, whatever comes after it changes nothing. If not, the filler is
@@ -191,4 +211,4 @@ def _decode_without_end_marker(jpeg: bytes) -> Pixels:
     )
     if not np.array_equal(first, second):
         raise OSError("part of the picture is missing")
-    return first
+    return _decode(_reduced(_open(io.BytesIO(jpeg + b"\xff\xd9")), at_least)) if at_least else first

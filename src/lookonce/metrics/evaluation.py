@@ -14,10 +14,9 @@ from lookonce.datasets.opening import StrPath
 from lookonce.detections import Detections
 from lookonce.errors import DatasetError, ImageError, LookonceError
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.fitting import Placement, fit
+from lookonce.inference.fitting import Placement
 from lookonce.inference.model import ModelSource
 from lookonce.media.ahead import ahead
-from lookonce.media.images import read_image
 from lookonce.metrics import coco, voc
 from lookonce.metrics.naming import match_classes
 from lookonce.metrics.predictions import read_predictions
@@ -122,7 +121,7 @@ def predict(
 
     def prepare(sample: Sample) -> tuple[Floats, Placement] | None:
         try:
-            return fit(read_image(sample.path), detector.description)
+            return detector.prepare(sample.path)
         except ImageError as error:
             log.warning("%s", error)
             damaged(sample)

@@ -64,8 +64,8 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
         """The objects in one picture, as `lookonce detect --json` gives them."""
         async with uploads.receive(request) as upload:
             options = schemas.parse(schemas.DetectOptions, upload.fields)
-            pixels, found = await workers.detect(request, upload, options.conf)
-        return JSONResponse(record(upload.name, pixels, chosen(found, options)) | cap_notice(found))
+            size, found = await workers.detect(request, upload, options.conf)
+        return JSONResponse(record(upload.name, size, chosen(found, options)) | cap_notice(found))
 
     @app.post(
         "/v1/vision/detection",
@@ -94,7 +94,11 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
             "detections": detector.max_detections,
         }
         thresholds = {"confidence": detector.conf, "iou": detector.iou}
-        return asdict(detector.description) | thresholds | {"limits": limits}
+        return (
+            asdict(detector.description)
+            | thresholds
+            | {"provider": detector.model.provider, "limits": limits}
+        )
 
     @private.get("/metrics", response_class=Response)
     async def prometheus() -> Response:

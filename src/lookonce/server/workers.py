@@ -9,8 +9,6 @@ from starlette.requests import ClientDisconnect
 from lookonce.detections import Detections
 from lookonce.errors import ImageError, TooLargeError
 from lookonce.inference.detector import Detector
-from lookonce.media.images import read_image
-from lookonce.media.pixels import Pixels
 from lookonce.server.settings import Settings
 from lookonce.server.uploads import Upload, busy
 
@@ -27,7 +25,8 @@ class Workers:
 
     async def detect(
         self, request: Request, upload: Upload, conf: float | None
-    ) -> tuple[Pixels, Detections]:
+    ) -> tuple[tuple[int, int], Detections]:
+        """The picture's (width, height), and what is in it."""
         if self.load >= self._capacity:
             raise busy()
         self.load += 1
@@ -44,6 +43,6 @@ class Workers:
         finally:
             self.load -= 1
 
-    def _work(self, upload: Upload, conf: float | None) -> tuple[Pixels, Detections]:
-        pixels = read_image(upload.content, upload.name)
-        return pixels, self._detector(pixels, conf=conf, name="an upload")
+    def _work(self, upload: Upload, conf: float | None) -> tuple[tuple[int, int], Detections]:
+        tensor, placement = self._detector.prepare(upload.content, upload.name)
+        return placement.image, self._detector.find(tensor, placement, conf=conf, name="an upload")

@@ -2,7 +2,7 @@
 
 Its batch norms keep their pretrained statistics, so each is only a scale and a shift. Applied to
 the weights of the convolution before it, they cost nothing; applied to its output, they are
-about a quarter of a step on a CPU.
+a large share of a step on a CPU.
 """
 
 import torch

@@ -5,12 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_weight
 
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def mend_depthwise(network: nn.Module) -> None:
@@ -51,7 +52,7 @@ class DepthwiseConvolution(torch.autograd.Function):
         return functional.conv2d(features, weight, bias, stride, padding, groups=len(weight))
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (features, weight), stride, padding = ctx.saved_tensors, ctx.stride, ctx.padding
         by_features = by_weight = by_bias = None
         if ctx.needs_input_grad[0]:
@@ -65,7 +66,7 @@ class DepthwiseConvolution(torch.autograd.Function):
         if ctx.needs_input_grad[1]:
             if weight.shape[-1] > 3:
                 features, gradient = features.float(), gradient.float()
-            by_weight = nn.grad.conv2d_weight(
+            by_weight = conv2d_weight(
                 features, weight.shape, gradient, stride, padding, groups=len(weight)
             )
         if ctx.needs_input_grad[2]:

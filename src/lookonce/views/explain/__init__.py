@@ -17,7 +17,6 @@ from PIL import Image
 from lookonce.boxes import Floats
 from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.fitting import fit
 from lookonce.inference.model import ModelSource
 from lookonce.media.images import ImageSource, name_of, read_image
 from lookonce.views.drawing import colour_of
@@ -43,7 +42,7 @@ def explain(
     detector = model if isinstance(model, Detector) else load(model)
     description = detector.description
     pixels = read_image(image, name)
-    tensor, placement = fit(pixels, description)
+    tensor, placement = detector.prepare(image, name)
     names = [output.name for output in detector.model.session.get_outputs()]
     outputs = dict(zip(names, detector.model.run(tensor, names), strict=True))
     boxes, scores = outputs["boxes"], outputs["scores"]
@@ -64,6 +63,7 @@ def explain(
         "picture": image_uri(Image.fromarray(pixels), _PICTURE_SIDE),
         "placement": asdict(placement),
         "fill": description.fill,
+        "foreign": description.foreign,
         "conf": float(detector.conf),
         "iou": float(detector.iou),
         "lowestConf": lowest_conf(scores),

@@ -18,7 +18,7 @@ for (const k of candidates) {
     const score = scoreOf(k, classId);
     // Clipping to the picture leaves nothing of a box that lay in the padding.
     if (score > f32(DATA.lowestConf) && areaOf(imageBox(k)) > 0) {
-      contenders.push({ k, classId, score, box: imageBox(k) });
+      contenders.push({ k, classId, score, box: DATA.foreign ? inputBox(k) : imageBox(k) });
     }
   }
 }

@@ -1,0 +1,213 @@
+"""Time lookonce beside its peers on the same photos, in alternating rounds, and score them.
+
+    python benchmarks/peers.py VOC yolox_nano.onnx [MODEL...] [--untrained MODEL...] [--plot X.svg]
+
+VOC is PASCAL VOC with a test split. The first file is Megvii's YOLOX-Nano at 416, which is also
+timed in a lean pipeline of its own, so that nothing in lookonce can slow the yardstick. Every other
+model runs in lookonce with its own fitting and thresholds. Untrained ones are only timed.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+import lookonce
+from lookonce.boxes import Floats, to_corners
+from lookonce.darknet.network import read_network
+from lookonce.inference.coco_names import COCO_NAMES
+from lookonce.inference.runtime import onnxruntime
+from lookonce.inference.timing import time_start_up
+from lookonce.media.ahead import ahead
+from lookonce.media.images import read_image
+from lookonce.media.pixels import Pixels
+
+SIDE = 416
+TIMED_PHOTOS, FOLDER_PHOTOS = 50, 300
+YARDSTICK = "YOLOX-Nano, own pipeline"
+VOC_NAMES = {
+    "airplane": "aeroplane",
+    "couch": "sofa",
+    "dining table": "diningtable",
+    "motorcycle": "motorbike",
+    "potted plant": "pottedplant",
+    "tv": "tvmonitor",
+}
+
+
+class Yolox:
+    """The peer, with ONNX Runtime's default settings and the cheapest fitting and decoding."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        options = onnxruntime().SessionOptions()
+        options.intra_op_num_threads = threads
+        self.session = onnxruntime().InferenceSession(path, options, ["CPUExecutionProvider"])
+        self.input = self.session.get_inputs()[0].name
+        self.cells = np.array(
+            [(x, y, s) for s in (8, 16, 32) for y in range(SIDE // s) for x in range(SIDE // s)]
+        )
+
+    def fit(self, photo: Pixels) -> Floats:
+        scale = SIDE / max(photo.shape[:2])
+        small = cv2.resize(photo, None, fx=scale, fy=scale)
+        tensor = np.full((1, 3, SIDE, SIDE), 114, np.float32)
+        tensor[0, ::-1, : small.shape[0], : small.shape[1]] = cv2.split(small)
+        return tensor
+
+    def network(self, tensor: Floats) -> Floats:
+        return self.session.run(None, {self.input: tensor})[0][0]
+
+    def detect(self, photo: Pixels) -> Floats:
+        raw = self.network(self.fit(photo))
+        likely = raw[:, 4] > 0.3
+        raw, cells = raw[likely], self.cells[likely]
+        scores = raw[:, 4:5] * raw[:, 5:]
+        boxes = to_corners(
+            np.hstack([raw[:, :2] + cells[:, :2], np.exp(raw[:, 2:4])]) * cells[:, 2:]
+        )
+        kept = lookonce.nms(boxes, scores.max(axis=1), scores.argmax(axis=1), 0.3, 0.45)
+        return boxes[kept] * max(photo.shape[:2]) / SIDE
+
+
+def milliseconds(job: Callable[[Any], object], items: list[Any]) -> list[float]:
+    time.sleep(0.3)  # lets the other session's threads stop spinning
+    job(items[0])
+    times = []
+    for item in items:
+        began = time.perf_counter()
+        job(item)
+        times.append((time.perf_counter() - began) * 1000)
+    return times
+
+
+@dataclass
+class Entry:
+    """A model, as options of `lookonce.load`, and its median milliseconds by number of threads."""
+
+    name: str
+    options: dict[str, Any]
+    trained: bool
+    medians: dict[int, float] = field(default_factory=dict)
+    score: float | None = None
+
+
+def entry_of(model: str, trained: bool, voc_names: tuple[str, ...], scratch: Path) -> Entry:
+    """Darknet's files have no class names: 20 are taken for VOC's, and 80 for COCO's."""
+    path, options = Path(model), {"model": model}
+    if path.suffix == ".weights":
+        is_voc = read_network(path.with_suffix(".cfg")).classes == len(voc_names)
+        names = scratch / f"{path.stem}.names"
+        names.write_text("\n".join(sorted(voc_names) if is_voc else COCO_NAMES))
+        options["names"] = str(names)
+    name = f"lookonce {model}" if model.startswith("default") else path.stem
+    return Entry(name, options, trained)
+
+
+def time_photos(
+    entries: list[Entry], peer: Yolox, photos: list[Pixels], threads: int, rounds: int
+) -> None:
+    jobs: dict[str, tuple[Callable[[Any], object], list[Any]]] = {
+        YARDSTICK: (peer.detect, photos),
+        "YOLOX-Nano, network alone": (peer.network, [peer.fit(photo) for photo in photos]),
+    }
+    jobs |= {
+        each.name: (lookonce.load(**each.options, threads=threads), photos) for each in entries
+    }
+    times: dict[str, list[float]] = {name: [] for name in jobs}
+    for _ in range(rounds):
+        for name, job in jobs.items():
+            times[name] += milliseconds(*job)
+    print(f"Decoded photo to boxes, {threads} thread(s): median, 95th percentile, ratio")
+    for name, each in times.items():
+        median, late = np.percentile(each, [50, 95])
+        print(
+            f"  {median:6.2f} ms {late:6.2f} ms {median / np.median(times[YARDSTICK]):5.2f}  {name}"
+        )
+    for entry in entries:
+        entry.medians[threads] = float(np.median(times[entry.name]))
+
+
+def time_folder(entry: Entry, files: list[Path], threads: int) -> float:
+    """Images a second, from files to boxes, as `lookonce detect` does it."""
+    detector = lookonce.load(**entry.options, threads=threads)
+    began = time.perf_counter()
+    for fitted in ahead(detector.prepare, files):
+        detector.find(*fitted, name="a photo")
+    return len(files) / (time.perf_counter() - began)
+
+
+def score(entry: Entry, dataset: lookonce.Dataset) -> float:
+    detector = lookonce.load(**entry.options)
+    rename = {old: new for old, new in VOC_NAMES.items() if old in detector.classes}
+    return (
+        100 * lookonce.evaluate(dataset, detector, split="test", metric="voc07", rename=rename).map
+    )
+
+
+def plot(entries: list[Entry], threads: int, path: Path) -> None:
+    from matplotlib import pyplot
+
+    pyplot.rcParams |= {"svg.fonttype": "none", "font.size": 9}
+    figure, axes = pyplot.subplots(figsize=(6.4, 3.6), layout="constrained")
+    for entry in entries:
+        place = (entry.medians[threads], entry.score)
+        if entry.score is None:
+            axes.axvline(place[0], color="grey", linestyle=":")
+            label = f"{entry.name} (time only) "
+            axes.text(
+                place[0], 0.02, label, rotation=90, ha="right", transform=axes.get_xaxis_transform()
+            )
+        else:
+            axes.plot(*place, "o", color="C1" if entry.name.startswith("lookonce") else "C0")
+            axes.annotate(entry.name, place, (6, -3), textcoords="offset points")
+    axes.set(xlabel=f"decoded photo to boxes, {threads} threads (ms)", ylabel="VOC 2007 test mAP")
+    axes.set_xlim(left=0)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("voc", type=Path)
+    parser.add_argument("peer", type=Path)
+    parser.add_argument("models", nargs="*")
+    parser.add_argument("--untrained", nargs="+", default=[])
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--plot", type=Path, help="also score each model, and plot the result")
+    options = parser.parse_args()
+    dataset = lookonce.open_dataset(options.voc)
+    files = [sample.path for sample in dataset.split("test")[:FOLDER_PHOTOS]]
+    photos = [read_image(path) for path in files[:TIMED_PHOTOS]]
+
+    with tempfile.TemporaryDirectory() as scratch:
+        entries = [
+            entry_of(model, model not in options.untrained, dataset.classes, Path(scratch))
+            for model in ("default", str(options.peer), *options.models, *options.untrained)
+        ]
+        for threads in options.threads:
+            time_photos(entries, Yolox(options.peer, threads), photos, threads, options.rounds)
+        threads = options.threads[-1]
+        print(f"{threads} thread(s): images a second over a folder, start-up, its memory, mAP")
+        for entry in entries:
+            rate = time_folder(entry, files, threads)
+            start_up, memory = time_start_up(
+                files[0].read_bytes(), **entry.options, threads=threads
+            )
+            if options.plot and entry.trained:
+                entry.score = score(entry, dataset)
+            scored = "-" if entry.score is None else f"{entry.score:.1f}"
+            costs = f"{rate:4.0f} /s {start_up:5.0f} ms {memory or 0:4.0f} MB"
+            print(f"  {costs} {scored:>5}  {entry.name}")
+    if options.plot:
+        plot(entries, threads, options.plot)
+
+
+if __name__ == "__main__":
+    main()

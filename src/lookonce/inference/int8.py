@@ -1,0 +1,156 @@
+"""A graph with its convolutions in 8 bits: static quantisation, in ONNX's QDQ form."""
+
+import logging
+import tempfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+from onnx import ModelProto, NodeProto, numpy_helper
+
+from lookonce.boxes import Floats
+from lookonce.errors import ModelError
+from lookonce.inference.runtime import onnxruntime, open_session
+
+_LEAST_OPSET = 13  # for a scale for each channel
+_LARGEST_WEIGHT = 64
+# The layers between convolutions that ONNX Runtime can run in 8 bits.
+_BETWEEN = ("Relu", "LeakyRelu", "Clip", "Sigmoid", "Add", "Mul", "Concat", "Resize", "MaxPool")
+
+
+class _Seen(NamedTuple):
+    """A tensor's least and greatest value, and each channel's mean, averaged over the inputs.
+
+    Averaging the extremes clips a few outliers, which gives all the rest finer steps.
+    """
+
+    least: np.float32
+    greatest: np.float32
+    means: Floats
+
+
+def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
+    """A serialised graph, calibrated on `inputs`, which are fitted images.
+
+    Weights get only 7 bits. CPUs without VNNI add each pair of products in 16 bits, which
+    2 × 255 × 127 would overflow, and 2 × 255 × 64 does not.
+    """
+    model = onnx.load_model_from_string(graph)
+    if any(node.op_type in ("QuantizeLinear", "DequantizeLinear") for node in model.graph.node):
+        raise ModelError("the model is quantised already; give the float one")
+    if max(each.version for each in model.opset_import if not each.domain) < _LEAST_OPSET:
+        model = onnx.version_converter.convert_version(model, _LEAST_OPSET)
+    if not _inner_nodes(model):
+        raise ModelError("the model has too few convolutions to gain from 8 bits")
+    _give_fourth_channel(model)
+    for index, node in enumerate(model.graph.node):
+        node.name = f"{node.op_type}_{index}"
+    nodes = _inner_nodes(model)
+    seen = _observe(model, nodes, inputs)
+    _round_weights(model, nodes, seen)
+
+    onnxruntime()  # before the quantiser imports it
+    from onnxruntime import quantization
+
+    limits = {name: [{"rmin": each.least, "rmax": each.greatest}] for name, each in seen.items()}
+    feeds = iter([{"images": inputs[0]}])
+    with tempfile.TemporaryDirectory() as folder, _quietly():
+        quantization.quantize_static(
+            model,
+            path := Path(folder, "model.onnx"),
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
+            op_types_to_quantize=["Conv", *_BETWEEN],
+            nodes_to_quantize=[node.name for node in nodes],
+            per_channel=True,
+            reduce_range=True,
+            activation_type=quantization.QuantType.QUInt8,
+            extra_options={"TensorQuantOverrides": limits},
+        )
+        return path.read_bytes()
+
+
+def _give_fourth_channel(model: ModelProto) -> None:
+    """Pad the first layer's input with zeros. The fast 8-bit kernels take channels in fours."""
+    place, first = next((i, n) for i, n in enumerate(model.graph.node) if n.op_type == "Conv")
+    tensor = next((each for each in model.graph.initializer if each.name == first.input[1]), None)
+    if tensor is None or tensor.dims[1] != 3:
+        return
+    padded = np.pad(numpy_helper.to_array(tensor), [(0, 0), (0, 1), (0, 0), (0, 0)])
+    tensor.CopyFrom(numpy_helper.from_array(padded, tensor.name))
+    pads = np.array([0, 0, 0, 0, 0, 1, 0, 0], np.int64)
+    model.graph.initializer.append(numpy_helper.from_array(pads, "int8/pads"))
+    pad = onnx.helper.make_node("Pad", [first.input[0], "int8/pads"], ["int8/four_channels"])
+    first.input[0] = pad.output[0]
+    model.graph.node.insert(place, pad)
+
+
+def _inner_nodes(model: ModelProto) -> list[NodeProto]:
+    """The layers from the first convolution up to the last ones.
+
+    Those stay float, and so does the decoding: box sizes and class scores cannot share a scale.
+    """
+    before_convolution = set[str]()
+    for node in reversed(model.graph.node):
+        if node.op_type == "Conv" or before_convolution.intersection(node.output):
+            before_convolution.update(node.input)
+    inner, features = [], set[str]()
+    for node in model.graph.node:
+        if node.op_type == "Conv" or (node.op_type != "Shape" and features & {*node.input[:1]}):
+            features.update(node.output)
+            if node.output[0] in before_convolution and node.op_type in ("Conv", *_BETWEEN):
+                inner.append(node)
+    return inner
+
+
+def _observe(
+    model: ModelProto, nodes: Sequence[NodeProto], inputs: Sequence[Floats]
+) -> dict[str, _Seen]:
+    names = sorted({name for node in nodes for name in (node.input[0], node.output[0])})
+    probe = ModelProto()
+    probe.CopyFrom(model)
+    probe.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    session = open_session(probe.SerializeToString())
+    rows: dict[str, list[_Seen]] = {name: [] for name in names}
+    for images in inputs:
+        for name, values in zip(names, session.run(names, {"images": images}), strict=True):
+            means = values.reshape(values.shape[1], -1).mean(axis=1)
+            rows[name].append(_Seen(values.min(initial=0), values.max(initial=0), means))
+    return {
+        name: _Seen(*(np.mean(column, axis=0) for column in zip(*each, strict=True)))
+        for name, each in rows.items()
+    }
+
+
+def _round_weights(model: ModelProto, nodes: Sequence[NodeProto], seen: dict[str, _Seen]) -> None:
+    """Round the weights as the quantiser will, and take the mean error that makes off each bias."""
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    uses = Counter(name for node in model.graph.node for name in node.input)
+    for node in nodes:
+        own = [name for name in node.input[1:] if name in constants and uses[name] == 1]
+        if node.op_type != "Conv" or len(own) != 2:
+            continue
+        weights, bias = (numpy_helper.to_array(constants[name]) for name in own)
+        step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_WEIGHT + 1e-30
+        rounded = np.rint(weights / step) * step
+        means = seen[node.input[0]].means.reshape(-1, 1, weights.shape[1])  # by group
+        errors = (rounded - weights).sum(axis=(2, 3)).reshape(len(means), -1, weights.shape[1])
+        for name, values in zip(
+            own, (rounded, bias - (errors * means).sum(axis=2).ravel()), strict=True
+        ):
+            constants[name].CopyFrom(numpy_helper.from_array(values.astype(np.float32), name))
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The quantiser logs advice for its own callers, and to the root logger."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(before)
