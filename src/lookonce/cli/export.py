@@ -7,9 +7,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import lookonce
 from lookonce.cli.console import progress_bar, say
 from lookonce.cli.options import Cfg, Conf, Images, Iou, Names, Rename, renamed
 from lookonce.errors import LookonceError
+from lookonce.inference.model import Model, in_float, open_model
 
 
 class Layout(StrEnum):
@@ -49,37 +51,47 @@ def command(
     names: Names = None,
 ) -> None:
     """Write a model as one ONNX file that other programs can load."""
-    # onnx is slow to import
-    from lookonce.inference.export import check_target, export
-    from lookonce.inference.model import open_model
-    from lookonce.metrics.quantising import quantise
+    from lookonce.inference.export import check_target, export  # onnx is slow to import
 
     if int8 != (data is not None):
         raise LookonceError("--int8 and --data go together; give both, or neither")
     sides = None if size is None else _sides(size)
     check_target(out, model)
-    source = open_model(model, provider="CPU", cfg=cfg, names=names)
+    source: str | Model = model
     if data:
-        with progress_bar() as progress:
-            result = quantise(
-                source,
-                data,
-                images=images,
-                rename=renamed(rename),
-                size=sides,
-                progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
-            )
-        source = result.model
-        say(
-            f"mAP on {result.images} images of {result.split}: {100 * result.before:.1f} in float, "
-            f"{100 * result.after:.1f} in INT8"
-        )
-    written = export(source, out, layout.value, size=sides, conf=conf, iou=iou)
+        source = open_model(in_float(model), provider="CPU", cfg=cfg, names=names)
+        source = _quantised(source, data, images, renamed(rename), sides)
+    written = export(
+        source, out, layout.value, size=sides, conf=conf, iou=iou, cfg=cfg, names=names
+    )
     width, height = written.size
     say(
         f"wrote {out}: {layout} layout, {len(written.classes)} classes, {width}×{height} network, "
         f"{out.stat().st_size / 1e6:.1f} MB, checked against its source"
     )
+
+
+def _quantised(
+    model: Model,
+    data: Path,
+    images: Path | None,
+    rename: dict[str, str],
+    size: tuple[int, int] | None,
+) -> Model:
+    with progress_bar() as progress:
+        result = lookonce.quantise(
+            model,
+            data,
+            images=images,
+            rename=rename,
+            size=size,
+            progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
+        )
+    say(
+        f"mAP on {result.images} images of {result.split}: {100 * result.before:.1f} in float, "
+        f"{100 * result.after:.1f} in INT8"
+    )
+    return result.model
 
 
 def _sides(text: str) -> tuple[int, int]:

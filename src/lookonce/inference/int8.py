@@ -2,7 +2,6 @@
 
 import logging
 import tempfile
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from onnx import ModelProto, NodeProto, numpy_helper
 
 from lookonce.boxes import Floats
 from lookonce.errors import ModelError
+from lookonce.inference.conditioning import equalise, round_weights
 from lookonce.inference.runtime import onnxruntime, open_session
 
 _LEAST_OPSET = 13  # for a scale for each channel
@@ -24,14 +24,15 @@ _BETWEEN = ("Relu", "LeakyRelu", "Clip", "Sigmoid", "Add", "Mul", "Concat", "Res
 
 
 class _Seen(NamedTuple):
-    """A tensor's least and greatest value, and each channel's mean, averaged over the inputs.
+    """A tensor's least and greatest value, and each channel's mean and greatest magnitude.
 
-    Averaging the extremes clips a few outliers, which gives all the rest finer steps.
+    All are averaged over the inputs, which clips a few outliers and gives the rest finer steps.
     """
 
     least: np.float32
     greatest: np.float32
     means: Floats
+    reaches: Floats
 
 
 def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
@@ -51,8 +52,13 @@ def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
     for index, node in enumerate(model.graph.node):
         node.name = f"{node.op_type}_{index}"
     nodes = _inner_nodes(model)
+    equalise(
+        model.graph, {name: each.reaches for name, each in _observe(model, nodes, inputs).items()}
+    )
     seen = _observe(model, nodes, inputs)
-    _round_weights(model, nodes, seen)
+    round_weights(
+        model.graph, nodes, {name: each.means for name, each in seen.items()}, _LARGEST_WEIGHT
+    )
 
     onnxruntime()  # before the quantiser imports it
     from onnxruntime import quantization
@@ -118,31 +124,15 @@ def _observe(
     rows: dict[str, list[_Seen]] = {name: [] for name in names}
     for images in inputs:
         for name, values in zip(names, session.run(names, {"images": images}), strict=True):
-            means = values.reshape(values.shape[1], -1).mean(axis=1)
-            rows[name].append(_Seen(values.min(initial=0), values.max(initial=0), means))
+            channels = values.reshape(values.shape[1], -1)
+            low, high = channels.min(axis=1, initial=0), channels.max(axis=1, initial=0)
+            rows[name].append(
+                _Seen(low.min(), high.max(), channels.mean(axis=1), np.maximum(-low, high))
+            )
     return {
         name: _Seen(*(np.mean(column, axis=0) for column in zip(*each, strict=True)))
         for name, each in rows.items()
     }
-
-
-def _round_weights(model: ModelProto, nodes: Sequence[NodeProto], seen: dict[str, _Seen]) -> None:
-    """Round the weights as the quantiser will, and take the mean error that makes off each bias."""
-    constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    uses = Counter(name for node in model.graph.node for name in node.input)
-    for node in nodes:
-        own = [name for name in node.input[1:] if name in constants and uses[name] == 1]
-        if node.op_type != "Conv" or len(own) != 2:
-            continue
-        weights, bias = (numpy_helper.to_array(constants[name]) for name in own)
-        step = np.abs(weights).max(axis=(1, 2, 3), keepdims=True) / _LARGEST_WEIGHT + 1e-30
-        rounded = np.rint(weights / step) * step
-        means = seen[node.input[0]].means.reshape(-1, 1, weights.shape[1])  # by group
-        errors = (rounded - weights).sum(axis=(2, 3)).reshape(len(means), -1, weights.shape[1])
-        for name, values in zip(
-            own, (rounded, bias - (errors * means).sum(axis=2).ravel()), strict=True
-        ):
-            constants[name].CopyFrom(numpy_helper.from_array(values.astype(np.float32), name))
 
 
 @contextmanager

@@ -9,7 +9,14 @@ from lookonce.datasets.opening import StrPath
 from lookonce.errors import DatasetError, ImageError, ModelError
 from lookonce.inference.detector import Detector
 from lookonce.inference.int8 import to_int8
-from lookonce.inference.model import Model, ModelSource, from_graph, open_model, with_description
+from lookonce.inference.model import (
+    Model,
+    ModelSource,
+    from_graph,
+    in_float,
+    open_model,
+    with_description,
+)
 from lookonce.metrics.evaluation import percent, predict, score
 
 MOST_LOSS = 0.015
@@ -44,7 +51,7 @@ def quantise(
 
     It is calibrated on `train` and scored on `val`. Another split stands in for one that is absent.
     """
-    model = model if isinstance(model, Model) else open_model(model, provider="CPU")
+    model = model if isinstance(model, Model) else open_model(in_float(model), provider="CPU")
     detector, dataset = Detector(model, size=size), as_dataset(dataset, images)
     split = next((name for name in ("val", "test") if dataset.splits.get(name)), "train")
     scored = _spread(dataset.split(split), MOST_SCORED)
