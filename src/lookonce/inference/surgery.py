@@ -1,5 +1,6 @@
 """Cutting and joining ONNX graphs."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +23,10 @@ def typed(kind: type, **values: object) -> dict[str, NDArray[Any]]:
 def graph_of(text: str, constants: Mapping[str, NDArray[Any]]) -> onnx.GraphProto:
     """A graph from ONNX's text form. Its own names get a prefix, to be unlike any network's."""
     graph = onnx.parser.parse_graph(text)
-    graph.initializer.extend(numpy_helper.from_array(v, name) for name, v in constants.items())
+    words = set(re.findall(r"\w+", text))  # ONNX Runtime warns of constants that nothing reads
+    graph.initializer.extend(
+        numpy_helper.from_array(v, k) for k, v in constants.items() if k in words
+    )
     outer = {value.name for value in (*graph.input, *graph.output)}
 
     def renamed(name: str) -> str:
