@@ -105,7 +105,7 @@ def entry_of(model: str, trained: bool, voc_names: tuple[str, ...], scratch: Pat
         names = scratch / f"{path.stem}.names"
         names.write_text("\n".join(sorted(voc_names) if is_voc else COCO_NAMES))
         options["names"] = str(names)
-    name = f"lookonce {model}" if model.startswith("default") else path.stem
+    name = f"lookonce {model}" if model == "default" else path.stem
     return Entry(name, options, trained)
 
 

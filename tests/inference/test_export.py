@@ -31,7 +31,7 @@ PHOTO = read_image(DEFAULT_MODEL.parent / "sample.jpg")
 FITS = ("stretch", "area", "letterbox", "snug", "corner")
 
 
-def free_model(fit="area"):
+def free_model(fit="area", twin_iou=None):
     """Takes any multiple of 16. Each tile scores its mean colour, with a box three tiles wide."""
     model = onnx.parser.parse_model("""
         <ir_version: 8, opset_import: ["": 17]>
@@ -53,7 +53,9 @@ def free_model(fit="area"):
         "reach": np.array([[[-16, -16, 32, 32]]], np.float32),
     }
     model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
-    description = Description("free", COLOURS, (96, 96), fit, 16, confidence=0.4, iou=0.5)
+    description = Description(
+        "free", COLOURS, (96, 96), fit, 16, confidence=0.4, iou=0.5, twin_iou=twin_iou
+    )
     return from_graph(with_description(model.SerializeToString(), description), "free", 1)
 
 
@@ -249,3 +251,15 @@ def test_the_default_model_in_opencv_and_onnxruntime(tmp_path):
 def test_darknet_models_in_opencv_and_onnxruntime(data, tmp_path, name):
     (weights,) = (data / "darknet" / "trained").rglob(f"*{name}*.weights")
     assert_agrees_elsewhere(lookonce.load(weights).model, tmp_path)
+
+
+def test_an_object_gets_one_label_in_lookonce_and_in_an_nms_export(tmp_path):
+    yellow = np.zeros((96, 96, 3), np.uint8)
+    yellow[32:48, 32:48] = (255, 204, 0)
+    assert lookonce.Detector(free_model())(yellow).labels == ["red", "green"]
+    model = free_model(twin_iou=0.8)
+    assert lookonce.Detector(model)(yellow).labels == ["red"]
+    export(model, tmp_path / "nms.onnx", "nms")
+    session = open_session((tmp_path / "nms.onnx").read_bytes())
+    np.testing.assert_allclose(session.run(None, {"image": yellow})[0], [[16, 16, 64, 64, 1, 0]])
+    assert session.run(None, {"image": 0 * yellow})[0].shape == (0, 6)

@@ -13,7 +13,7 @@ from lookonce.inference.model import from_graph
 from lookonce.metrics import quantising
 from toys import write_voc
 
-FLOAT = "default-float"
+FLOAT = "default"
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def exported(cli, photos, tmp_path_factory):
     path = tmp_path_factory.mktemp("int8") / "small.onnx"
-    result = cli("export", "default", "--out", path, "--int8", "--data", photos)
+    result = cli("export", FLOAT, "--out", path, "--int8", "--data", photos)
     assert (result.returncode, result.stderr) == (0, "")
     assert "mAP on 3 images of val: 100.0 in float, 100.0 in INT8" in result.stdout
     return path

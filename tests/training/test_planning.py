@@ -8,7 +8,7 @@ import lookonce
 from lookonce.datasets import Sample
 from lookonce.errors import LookonceError
 from lookonce.training.blueprint import Blueprint
-from lookonce.training.choices import Budget, choose_size
+from lookonce.training.choices import Budget, choose_size, choose_twin_iou
 from lookonce.training.planning import has_handed_classes
 from lookonce.training.start import first_network, open_parent
 
@@ -78,3 +78,15 @@ def test_a_bad_request_is_refused_before_anything_is_written(
     with pytest.raises(LookonceError, match=message):
         lookonce.train(few_shapes, tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("second", "class_ids", "expected"),
+    [((0, 0, 10, 9), [0, 1], None), ((0, 0, 10, 7), [0, 1], 0.8), ((0, 0, 10, 9), [1, 1], 0.8)],
+)
+def test_labels_that_share_a_place_keep_both_classes(second, class_ids, expected):
+    flags, boxes = np.zeros(2, bool), np.array([(0, 0, 10, 10), second], np.float32)
+    assert (
+        choose_twin_iou([Sample(Path(), 20, 20, boxes, np.array(class_ids), flags, flags)])
+        == expected
+    )

@@ -44,6 +44,7 @@ class Description:
     multiple: what the input's sides must be multiples of, or None if only `size` will do.
     fill: the grey level of padding.
     confidence, iou: the default thresholds.
+    twin_iou: if set, two boxes that overlap this much are one object, even if their classes differ.
     foreign: whether to work as the tool that made the model does, to get its very boxes: resize
         an image in one step however large it is, and suppress boxes before they are clipped.
     notes: facts for people, such as how the model was trained. Nothing depends on them.
@@ -57,6 +58,7 @@ class Description:
     fill: int = 114
     confidence: float = 0.25
     iou: float = 0.5
+    twin_iou: float | None = None
     heads: tuple[Head, ...] = ()
     foreign: bool = False
     notes: dict[str, Any] = field(default_factory=dict)

@@ -44,6 +44,8 @@ class Detector:
         self.description = model.description if size is None else _resized(model.description, size)
         self.conf = _fraction("conf", self.description.confidence if conf is None else conf)
         self.iou = _fraction("iou", self.description.iou if iou is None else iou)
+        twins = self.description.twin_iou
+        self.twin_iou = twins and max(twins, self.iou)
         if max_detections < 1:
             raise LookonceError(f"max_detections is {max_detections}; give 1 or more")
         self.max_detections = max_detections
@@ -80,14 +82,20 @@ class Detector:
         conf = self.conf if conf is None else _fraction("conf", conf)
         boxes, scores = self.model.run(tensor)
         found = self.select(boxes, scores, placement, conf, self.max_detections + 1)
-        if len(found) <= self.max_detections:
+        if len(found) > self.max_detections:
+            log.warning(
+                "%s: reached the cap of %d detections; raise --max-detections to get the rest",
+                name,
+                self.max_detections,
+            )
+            found = found[: self.max_detections]
+        return self.without_twins(found)
+
+    def without_twins(self, found: Detections) -> Detections:
+        """One label an object: `found`, less the boxes that are a better one's in another class."""
+        if self.twin_iou is None or len(set(found.class_ids.tolist())) < 2:
             return found
-        log.warning(
-            "%s: reached the cap of %d detections; raise --max-detections to get the rest",
-            name,
-            self.max_detections,
-        )
-        return found[: self.max_detections]
+        return found[nms(found.boxes, found.scores, None, 0, self.twin_iou)]
 
     def select(
         self, boxes: Floats, scores: Floats, placement: Placement, conf: float, limit: int

@@ -16,7 +16,7 @@ from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
 from lookonce.inference.fitting import fit
 from lookonce.inference.layouts import CONFIDENCE, network_of, nms_layout, raw_layout
-from lookonce.inference.model import DEFAULT_MODEL, Model, ModelSource, in_float, locate, open_model
+from lookonce.inference.model import DEFAULT_MODEL, Model, ModelSource, locate, open_model
 from lookonce.inference.runtime import open_session
 from lookonce.media.images import read_image
 from lookonce.media.pixels import Pixels, resize
@@ -43,8 +43,7 @@ def export(
     """Write `model` to the file `out`, and give the description that the file carries.
 
     native: lookonce's own inputs and outputs, as `Description` defines them.
-    raw: those of an Ultralytics v8 export, at one fixed size. It is for other runtimes, which
-        each round 8 bits in their own way, so the embedded model is written in float.
+    raw: those of an Ultralytics v8 export, at one fixed size.
     nms: an RGB picture of any size in, and its final boxes out.
 
     `size` is a side, or (width, height). `conf` and `iou` replace the model's own thresholds.
@@ -54,9 +53,7 @@ def export(
         raise ModelError(f"layout is {layout!r}; choose from: {', '.join(get_args(Layout))}")
     check_target(out, model)
     if not isinstance(model, Model):
-        model = open_model(
-            in_float(model) if layout == "raw" else model, provider="CPU", cfg=cfg, names=names
-        )
+        model = open_model(model, provider="CPU", cfg=cfg, names=names)
     description = _described(model, layout, size, conf, iou)
     graph = _built(model.graph, layout, description)
     check(graph, layout, replace(model, description=description))
@@ -167,6 +164,7 @@ def _nms_agrees(graph: bytes, source: Model, pictures: Sequence[Pixels]) -> bool
         (faint_rows,) = session.run(["detections"], {"image": pixels, CONFIDENCE: faint})
         for conf, rows in ((detector.conf, own_rows), (faint.item(), faint_rows)):
             found = detector.select(boxes[0], scores[0], placement, conf, MAX_DETECTIONS)
+            found = detector.without_twins(found)
             expected = np.column_stack([found.boxes, found.scores, found.class_ids])
             if not _near(_in_order(rows), _in_order(expected), _SCORE):
                 return False

@@ -43,8 +43,18 @@ select (
     final_scores = Unsqueeze (best, second)
     class_ids = Gather <axis = 1> (rows, second)
     final_classes = Cast <to = 1> (class_ids)
-    detections = Concat <axis = 1> (final_boxes, final_scores, final_classes)
+    ranked = Concat <axis = 1> (final_boxes, final_scores, final_classes)
+    LAST
 }"""
+_AS_RANKED = "detections = Identity (ranked)"
+# Detector.without_twins.
+_WITHOUT_TWINS = """
+    one_batch = Unsqueeze (final_boxes, first)
+    one_class = Unsqueeze (best, first_two)
+    single = NonMaxSuppression (one_batch, one_class, limit, twin_iou)
+    single_rows = Gather <axis = 1> (single, third)
+    detections = Gather (ranked, single_rows)
+"""
 
 _RAW = """
 raw (float[1, ?, 4] boxes, float[1, ?, ?] scores) => (float[1, FIELDS, CANDIDATES] output0) {
@@ -92,12 +102,13 @@ def nms_layout(network: ModelProto, description: Description, limit: int) -> Mod
     constants = typed(
         np.int64, first=[0], second=[1], first_two=[0, 1], last_two=[2, 3], first_and_third=[0, 2]
     )
-    constants |= typed(np.int64, limit=[limit]) | typed(
+    constants |= typed(np.int64, third=2, limit=[limit]) | typed(
         np.float32, zero=0, confidence=[description.confidence]
     )
+    twin_iou = description.twin_iou and max(description.twin_iou, description.iou)
     # ONNX suppresses above its threshold, and lookonce from the threshold on.
-    constants["iou"] = np.nextafter(np.array([description.iou], np.float32), np.float32(0))
-    select = graph_of(
-        _SELECT.replace("COMPARED", "boxes" if description.foreign else "clipped"), constants
-    )
-    return joined(network, fitting_graph(description), network.graph, select)
+    for name, threshold in (("iou", description.iou), ("twin_iou", twin_iou or 1)):
+        constants[name] = np.nextafter(np.array([threshold], np.float32), np.float32(0))
+    text = _SELECT.replace("COMPARED", "boxes" if description.foreign else "clipped")
+    text = text.replace("LAST", _WITHOUT_TWINS if twin_iou else _AS_RANKED)
+    return joined(network, fitting_graph(description), network.graph, graph_of(text, constants))

@@ -18,8 +18,6 @@ GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 RUN_MODEL_FOLDER = "model"
 DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
-DEFAULT_FLOAT = "default-float"
-"""The name of the embedded model as it was before it was quantised."""
 
 # torch.save writes a zip of pickles; a bare pickle starts with its protocol.
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
@@ -48,8 +46,6 @@ class Model:
 
 def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
     """The file that `source` means: itself, or `file` in a model's or a run's folder."""
-    if source == DEFAULT_FLOAT:
-        return DEFAULT_MODEL / ("float.onnx" if file == GRAPH_FILE else file)
     path = DEFAULT_MODEL if source is None or source == "default" else Path(source)
     if path.is_dir():
         for candidate in (path / file, path / RUN_MODEL_FOLDER / file):
@@ -71,11 +67,6 @@ def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
     return path
 
 
-def in_float(source: ModelSource) -> ModelSource:
-    """`source`, unless that is the embedded model, which is INT8: then its float form."""
-    return DEFAULT_FLOAT if source in (None, "default") else source
-
-
 def open_model(
     source: ModelSource = None,
     threads: int | None = None,
@@ -88,9 +79,7 @@ def open_model(
 
     With a `cfg`, Darknet's weights may have any suffix. See `lookonce.load` for the rest.
     """
-    provider = choose_provider(provider)
-    # Other providers mostly emulate 8 bits, more slowly than they run floats.
-    path = locate(source if provider == "CPU" else in_float(source))
+    provider, path = choose_provider(provider), locate(source)
     suffix, names_file = path.suffix.lower(), Path(names) if names else None
     if suffix == ".cfg":
         raise ModelError(f"{path}: holds no weights; give the .weights file as the model")

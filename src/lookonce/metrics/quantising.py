@@ -13,7 +13,6 @@ from lookonce.inference.model import (
     Model,
     ModelSource,
     from_graph,
-    in_float,
     open_model,
     with_description,
 )
@@ -51,7 +50,7 @@ def quantise(
 
     It is calibrated on `train` and scored on `val`. Another split stands in for one that is absent.
     """
-    model = model if isinstance(model, Model) else open_model(in_float(model), provider="CPU")
+    model = model if isinstance(model, Model) else open_model(model, provider="CPU")
     detector, dataset = Detector(model, size=size), as_dataset(dataset, images)
     split = next((name for name in ("val", "test") if dataset.splits.get(name)), "train")
     scored = _spread(dataset.split(split), MOST_SCORED)

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lookonce.boxes import iou
 from lookonce.datasets import Sample
 from lookonce.datasets.shapes import shapes_of
 from lookonce.training.recipe import Recipe
@@ -20,6 +21,9 @@ OBJECT_PIXELS = 32
 LEAST_EPOCHS = 15
 """The input grows past the usual size only while the budget still covers this many."""
 MOSAIC_EPOCHS = 20
+TWIN_IOU = 0.8
+MOST_TWINS = 0.002
+"""The share of objects that may lie on one of another class before that is taken to be meant."""
 
 _IMAGES_A_CORE_MINUTE = 1200  # roughly, at the usual size
 _WANTED_STEPS = 1000
@@ -75,3 +79,13 @@ def choose_recipe(base: Recipe, budget: Budget, size: int, refines: bool) -> Rec
         growth=base.growth if base.multi_scale else (0.7, 1.0),
         mosaic=0.5 if epochs >= MOSAIC_EPOCHS else 0.0,
     )
+
+
+def choose_twin_iou(samples: Sequence[Sample]) -> float | None:
+    """For `Description.twin_iou`: None if the labels do give one place several classes."""
+    twins = 0
+    for sample in samples:
+        for class_id in np.unique(sample.class_ids)[1:]:
+            own, earlier = sample.class_ids == class_id, sample.class_ids < class_id
+            twins += int((iou(sample.boxes[own], sample.boxes[earlier]) >= TWIN_IOU).sum())
+    return TWIN_IOU if twins <= MOST_TWINS * sum(len(s.boxes) for s in samples) else None

@@ -17,6 +17,7 @@ from lookonce.datasets import Sample
 from lookonce.files import write_whole
 from lookonce.media.ahead import ahead
 from lookonce.training.batches import Batches
+from lookonce.training.choices import choose_twin_iou
 from lookonce.training.folder import Position, RunFolder
 from lookonce.training.learner import Learner
 from lookonce.training.publishing import publish, seconds_to_publish
@@ -52,6 +53,7 @@ class Loop:
     def __post_init__(self) -> None:
         closing = seconds_to_publish(self.settings.blueprint.size, self.validation)
         self.schedule = Schedule(self.settings, len(self.training), closing)
+        self.twin_iou = choose_twin_iou(self.training)
         self.began -= self.position.seconds
         self.losses: list[dict[str, float]] = []
         weights = sum(weight.numel() for weight in self.learner.average.parameters())
@@ -129,7 +131,13 @@ class Loop:
         size = self.schedule.model_size(self.position.progress)
         notes = {"images_seen": self.seen, "start": Path(self.settings.start).name}
         scored = publish(
-            self.learner.average, blueprint, size, self.validation, notes, folder.model
+            self.learner.average,
+            blueprint,
+            size,
+            self.twin_iou,
+            self.validation,
+            notes,
+            folder.model,
         )
         if scored:
             history.append(row | {"val_map50": round(scored.map50, 5)})

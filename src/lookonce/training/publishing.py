@@ -29,6 +29,7 @@ def publish(
     network: Network,
     blueprint: Blueprint,
     size: int,
+    twin_iou: float | None,
     samples: Sequence[Sample],
     notes: dict[str, Any],
     folder: Path,
@@ -39,7 +40,7 @@ def publish(
     """
     model = from_graph(to_onnx(network, blueprint), "the exported network")
     detector = Detector(model, size=size)
-    description = detector.description
+    description = replace(detector.description, twin_iou=twin_iou)
     if validation := _validate(detector, samples):
         notes = notes | {
             "val_images": len(samples),

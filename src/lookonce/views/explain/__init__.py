@@ -66,6 +66,7 @@ def explain(
         "foreign": description.foreign,
         "conf": float(detector.conf),
         "iou": float(detector.iou),
+        "twinIou": description.twin_iou,
         "lowestConf": lowest_conf(scores),
         "inputBoxes": _packed(boxes),
         "imageBoxes": _packed(placement.to_image(boxes)),

@@ -34,7 +34,11 @@ function suppress(conf, iou) {
       const drops = other.classId === best.classId && iouOf(best.box, other.box) >= f32(iou);
       (drops ? dropped : waiting).push(other);
     }
-    steps.push({ ...best, dropped });
+    // An object gets one label: a box that is an earlier one's twin in another class goes too.
+    const isTwin = (step) => iouOf(step.box, best.box) >= f32(Math.max(DATA.twinIou, iou));
+    const twin = DATA.twinIou && steps.find(isTwin);
+    if (twin) twin.dropped.push(best, ...dropped);
+    else steps.push({ ...best, dropped });
   }
   return { entered, steps };
 }

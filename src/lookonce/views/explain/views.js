@@ -157,7 +157,9 @@ function showNms({ entered, steps, step }) {
     story = `The score's threshold leaves ${boxes(entered)}. A box counts once for each class that passes.`;
   } else if (now) {
     const overlaps = now.dropped.map((other) => iouOf(now.box, other.box).toFixed(2));
-    const drops = overlaps.length ? `That drops ${boxes(overlaps)} of its class (IoU ${firstFew(overlaps, 6)}).`
+    const twins = now.dropped.some((other) => other.classId !== now.classId);
+    const kind = twins ? "of its class, or that give the same object another class" : "of its class";
+    const drops = overlaps.length ? `That drops ${boxes(overlaps)} ${kind} (IoU ${firstFew(overlaps, 6)}).`
       : "No other box of its class overlaps it enough to be dropped.";
     story = `Keep the best that is left, ${titleOf(now)}. ${drops} Still waiting: ${whole(waiting.length)}.`;
   }
