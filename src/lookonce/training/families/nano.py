@@ -1,7 +1,5 @@
 """`nano`: anchor-free, at three scales. Each cell gives its distances to an object's four edges."""
 
-from dataclasses import replace
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -124,7 +122,6 @@ LONG = Recipe(
     plain_ending=0.12,
 )
 """For tens of passes over thousands of images. The embedded model was trained by it."""
-FINISH = replace(LONG, rate=2e-3, cool_down=1.0, growth=(0.9, 1.0), zoom=1.5, mosaic=0.2)
 FAMILY = Family(
     design,
     Nano,
@@ -133,5 +130,5 @@ FAMILY = Family(
     describe,
     rows,
     Recipe(),
-    named_recipes={"long": LONG, "finish": FINISH},
+    named_recipes={"long": LONG},
 )
