@@ -67,7 +67,7 @@ def test_the_wheel_holds_the_model_and_is_under_15_mb(tmp_path):
 
 @pytest.mark.real_data
 def test_the_embedded_model_keeps_its_score(data):
-    assert lookonce.evaluate(data / "voc07_test_slice", metric="voc07").map > 0.6
+    assert lookonce.evaluate(data / "voc07_test_slice", metric="voc07").map > 0.64
 
 
 @pytest.mark.real_data

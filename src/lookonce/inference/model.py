@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,15 @@ class Model:
     def provider(self) -> str:
         """The execution provider that runs it, such as "CPU" or "CUDA"."""
         return provider_of(self.session)
+
+    def for_callers(self, callers: int) -> "Model":
+        """This model, on as many threads in all when `callers` threads run it at once."""
+        threads = self.session.get_session_options().intra_op_num_threads
+        threads = threads or os.cpu_count() or 1
+        # Each caller works too, beside the session's own threads. Many cores need no such thrift.
+        if self.provider != "CPU" or not 1 < threads <= 2 * callers:
+            return self
+        return replace(self, session=open_session(self.graph, max(1, threads - callers + 1)))
 
     def run(self, images: Floats, outputs: Sequence[str] = ("boxes", "scores")) -> list[Floats]:
         """The named outputs for one fitted image, without their batch axis."""

@@ -1,5 +1,6 @@
 """Detecting in each frame of a video file, a stream or a webcam."""
 
+import copy
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from lookonce.media.ahead import ahead
 from lookonce.media.frames import RECONNECT_SECONDS, Frame, OnSound
 from lookonce.media.video import Video, VideoSource
 
-# While one frame is in the network, another is fitted or has its boxes suppressed.
+# A small network keeps two cores busier on a frame each than on one frame together.
 _FRAMES_AT_ONCE = 2
 
 
@@ -46,6 +47,9 @@ def detect_frames(
     video: Video, detector: Detector, on_sound: OnSound | None = None
 ) -> Generator[DetectedFrame, None, None]:
     name = video.decoder.name
+    if not video.decoder.live:
+        detector = copy.copy(detector)
+        detector.model = detector.model.for_callers(_FRAMES_AT_ONCE)
 
     def detect(frame: Frame) -> DetectedFrame:
         found = detector(frame.pixels, name=f"{name}, frame {frame.index}")
