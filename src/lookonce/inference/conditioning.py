@@ -68,7 +68,8 @@ def _streams(graph: GraphProto) -> Iterator[tuple[set[str], list[NodeProto], lis
     outer = {value.name for value in (*graph.input, *graph.output, *graph.initializer)}
     for stream in {id(each): each for each in streams.values()}.values():
         if not stream & outer:
-            yield stream, *([n for name in stream for n in by[name]] for by in (writers, readers))
+            into, out = ([n for name in stream for n in by[name]] for by in (writers, readers))
+            yield stream, into, out
 
 
 def _by_kernel(values: Floats, kernels: Floats) -> Floats:

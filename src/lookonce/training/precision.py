@@ -11,7 +11,7 @@ from torch.nn.grad import conv2d_weight
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return bool(device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mend_depthwise(network: nn.Module) -> None:
