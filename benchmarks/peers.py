@@ -153,8 +153,8 @@ def score(entry: Entry, dataset: lookonce.Dataset) -> float:
 def plot(entries: list[Entry], threads: int, path: Path) -> None:
     from matplotlib import pyplot
 
-    pyplot.rcParams |= {"svg.fonttype": "none", "font.size": 9}
-    figure, axes = pyplot.subplots(figsize=(6.4, 3.6), layout="constrained")
+    pyplot.rcParams |= {"svg.fonttype": "none", "font.size": 8}
+    figure, axes = pyplot.subplots(figsize=(8, 4.4), layout="constrained")
     for entry in entries:
         place = (entry.medians[threads], entry.score)
         if entry.score is None:
@@ -165,9 +165,11 @@ def plot(entries: list[Entry], threads: int, path: Path) -> None:
             )
         else:
             axes.plot(*place, "o", color="C1" if entry.name.startswith("lookonce") else "C0")
-            axes.annotate(entry.name, place, (6, -3), textcoords="offset points")
+            axes.annotate(entry.name, place, (0, 5), textcoords="offset points", ha="center")
     axes.set(xlabel=f"decoded photo to boxes, {threads} threads (ms)", ylabel="VOC 2007 test mAP")
-    axes.set_xlim(left=0)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.margins(0.1)
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None})
 

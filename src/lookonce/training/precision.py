@@ -10,7 +10,7 @@ from torch.nn.grad import conv2d_weight
 
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
