@@ -47,7 +47,7 @@ def detect_frames(
     video: Video, detector: Detector, on_sound: OnSound | None = None
 ) -> Generator[DetectedFrame, None, None]:
     name = video.decoder.name
-    if not video.decoder.live:
+    if isinstance(detector, Detector) and not video.decoder.live:  # it may be a wrapper
         detector = copy.copy(detector)
         detector.model = detector.model.for_callers(_FRAMES_AT_ONCE)
 
