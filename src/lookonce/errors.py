@@ -38,3 +38,8 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
             f"{purpose} needs {error.name}, which is not installed: install lookonce with its "
             f"[{extra}] extra (in a checkout: pip install '.[{extra}]')"
         ) from error
+
+
+def first_line(error: Exception) -> str:
+    """A library's reason for failing, short enough to quote in a one-line message."""
+    return str(error).strip().partition("\n")[0]

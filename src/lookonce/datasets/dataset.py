@@ -91,3 +91,9 @@ class Dataset:
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name} {len(samples)}" for name, samples in self.splits.items())
         return f"<Dataset {self.source}: {self.format}, {len(self.classes)} classes, {sizes}>"
+
+
+def evenly_spaced(samples: list[Sample], most: int) -> list[Sample]:
+    """Up to `most` of `samples`, from all along the list."""
+    count = min(most, len(samples))
+    return [samples[index * len(samples) // count] for index in range(count)]

@@ -67,6 +67,10 @@ class Description:
         if self.fit not in get_args(Fit):
             raise ValueError(f"unknown fit {self.fit!r}")
 
+    def twin_iou_beside(self, iou: float) -> float | None:
+        """`twin_iou`, raised so that it drops no box that NMS at `iou` keeps within a class."""
+        return self.twin_iou and max(self.twin_iou, iou)
+
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
 

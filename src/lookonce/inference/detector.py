@@ -44,8 +44,7 @@ class Detector:
         self.description = model.description if size is None else _resized(model.description, size)
         self.conf = _fraction("conf", self.description.confidence if conf is None else conf)
         self.iou = _fraction("iou", self.description.iou if iou is None else iou)
-        twins = self.description.twin_iou
-        self.twin_iou = twins and max(twins, self.iou)
+        self.twin_iou = self.description.twin_iou_beside(self.iou)
         if max_detections < 1:
             raise LookonceError(f"max_detections is {max_detections}; give 1 or more")
         self.max_detections = max_detections

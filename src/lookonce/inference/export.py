@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from lookonce.boxes import Floats, to_centres
-from lookonce.errors import ModelError
+from lookonce.errors import ModelError, first_line
 from lookonce.files import write_whole
 from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description, Fit
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
@@ -121,7 +121,7 @@ def check(graph: bytes, layout: Layout, source: Model) -> None:
         onnx.checker.check_model(graph)
         agreed = agrees(graph, source, pictures)
     except Exception as error:  # ONNX Runtime's exceptions share no base of their own
-        cause = str(error).strip().splitlines()[0]
+        cause = first_line(error)
         raise ModelError(
             f"the {layout} export does not run ({cause}); nothing was written"
         ) from error

@@ -10,11 +10,11 @@ import onnx.compose
 from onnx import GraphProto, ModelProto
 
 from lookonce.darknet.cfg import read_names
-from lookonce.errors import ModelError
+from lookonce.errors import ModelError, first_line
 from lookonce.inference.coco_names import COCO_NAMES
 from lookonce.inference.description import METADATA_KEY, Description, Fit
 from lookonce.inference.recognition import STRIDES, Layout, Recognised, recognise
-from lookonce.inference.surgery import graph_of, joined, typed
+from lookonce.inference.surgery import graph_of, in_opset, joined, typed
 
 # Each tool's own default confidence and IoU. An end-to-end model has no duplicates to suppress.
 _THRESHOLDS: dict[Layout, tuple[float, float]] = {
@@ -97,7 +97,7 @@ def foreign_graph(graph: bytes, session: Any, name: str, names: Path | None) -> 
     except ModelError as error:
         raise ModelError(f"{name}: {error}") from None
     except Exception as error:  # ONNX Runtime's exceptions, and metadata of the wrong kind
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise ModelError(
             f"{name}: is not a detector that runs ({cause}); export it again"
         ) from error
@@ -140,10 +140,7 @@ def _classes(found: Recognised, name: str, names: Path | None) -> tuple[str, ...
 
 
 def _wrapped(model: ModelProto, given: str, description: Description, layout: Layout) -> ModelProto:
-    opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    if opset < _OLDEST_OPSET:
-        model = onnx.version_converter.convert_version(model, _OLDEST_OPSET)
-    model = onnx.compose.add_prefix(model, "theirs/")
+    model = onnx.compose.add_prefix(in_opset(model, _OLDEST_OPSET), "theirs/")
     source = next(value for value in model.graph.input if value.name == f"theirs/{given}")
     model.graph.node.insert(0, onnx.helper.make_node("Identity", ["theirs_in"], [source.name]))
     model.graph.node.add(

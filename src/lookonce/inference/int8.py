@@ -16,6 +16,7 @@ from lookonce.boxes import Floats
 from lookonce.errors import ModelError
 from lookonce.inference.conditioning import equalise, round_weights
 from lookonce.inference.runtime import onnxruntime, open_session
+from lookonce.inference.surgery import in_opset
 
 _LEAST_OPSET = 13  # for a scale for each channel
 _LARGEST_WEIGHT = 64
@@ -44,8 +45,7 @@ def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
     model = onnx.load_model_from_string(graph)
     if any(node.op_type in ("QuantizeLinear", "DequantizeLinear") for node in model.graph.node):
         raise ModelError("the model is quantised already; give the float one")
-    if max(each.version for each in model.opset_import if not each.domain) < _LEAST_OPSET:
-        model = onnx.version_converter.convert_version(model, _LEAST_OPSET)
+    model = in_opset(model, _LEAST_OPSET)
     if not _inner_nodes(model):
         raise ModelError("the model has too few convolutions to gain from 8 bits")
     _give_fourth_channel(model)

@@ -6,7 +6,7 @@ from onnx import ModelProto
 
 from lookonce.inference.description import LAYOUT_KEY, Description
 from lookonce.inference.fitting_graph import fitting_graph
-from lookonce.inference.surgery import graph_of, joined, part, typed, with_fixed_size
+from lookonce.inference.surgery import graph_of, in_opset, joined, part, typed, with_fixed_size
 
 CONFIDENCE = "select/confidence"
 """The constant that holds an `nms` export's threshold."""
@@ -71,11 +71,7 @@ raw (float[1, ?, 4] boxes, float[1, ?, ?] scores) => (float[1, FIELDS, CANDIDATE
 
 def network_of(model: ModelProto) -> ModelProto:
     """The part from `images` to `boxes` and `scores`, of a lookonce model or of an export."""
-    network = part(model, ["images"], ["boxes", "scores"])
-    opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    if opset < _OLDEST_OPSET:
-        return onnx.version_converter.convert_version(network, _OLDEST_OPSET)
-    return network
+    return in_opset(part(model, ["images"], ["boxes", "scores"]), _OLDEST_OPSET)
 
 
 def without_layout(graph: bytes) -> bytes:
@@ -105,7 +101,7 @@ def nms_layout(network: ModelProto, description: Description, limit: int) -> Mod
     constants |= typed(np.int64, third=2, limit=[limit]) | typed(
         np.float32, zero=0, confidence=[description.confidence]
     )
-    twin_iou = description.twin_iou and max(description.twin_iou, description.iou)
+    twin_iou = description.twin_iou_beside(description.iou)
     # ONNX suppresses above its threshold, and lookonce from the threshold on.
     for name, threshold in (("iou", description.iou), ("twin_iou", twin_iou or 1)):
         constants[name] = np.nextafter(np.array([threshold], np.float32), np.float32(0))

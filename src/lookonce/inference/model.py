@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lookonce.boxes import Floats
-from lookonce.errors import ModelError
+from lookonce.errors import ModelError, first_line
 from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
 from lookonce.inference.runtime import choose_provider, open_session, provider_of
 
@@ -118,7 +118,7 @@ def from_graph(
     try:
         session = open_session(graph, threads, provider)
     except Exception as error:  # ONNX Runtime's exceptions share no base of their own
-        cause = str(error).strip().splitlines()[0]
+        cause = first_line(error)
         if provider != "CPU":
             log.warning("%s: the %s provider cannot run it (%s)", name, provider, cause)
             return from_graph(graph, name, threads, "CPU", names)

@@ -57,6 +57,12 @@ def joined(model: ModelProto, *graphs: onnx.GraphProto) -> ModelProto:
     return helper.make_model(whole, ir_version=model.ir_version, opset_imports=model.opset_import)
 
 
+def in_opset(model: ModelProto, least: int) -> ModelProto:
+    """`model`, converted if its operator set is older than `least`."""
+    opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
+    return onnx.version_converter.convert_version(model, least) if opset < least else model
+
+
 def part(model: ModelProto, inputs: Sequence[str], outputs: Sequence[str]) -> ModelProto:
     """Only what leads from `inputs` to `outputs`."""
     return onnx.utils.Extractor(model).extract_model(list(inputs), list(outputs))

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from lookonce.datasets import DatasetSource, Progress, Sample, as_dataset
+from lookonce.datasets import DatasetSource, Progress, as_dataset
+from lookonce.datasets.dataset import evenly_spaced
 from lookonce.datasets.opening import StrPath
 from lookonce.errors import DatasetError, ImageError, ModelError
 from lookonce.inference.detector import Detector
@@ -53,7 +54,7 @@ def quantise(
     model = model if isinstance(model, Model) else open_model(model, provider="CPU")
     detector, dataset = Detector(model, size=size), as_dataset(dataset, images)
     split = next((name for name in ("val", "test") if dataset.splits.get(name)), "train")
-    scored = _spread(dataset.split(split), MOST_SCORED)
+    scored = evenly_spaced(dataset.split(split), MOST_SCORED)
 
     def map50(each: Detector) -> float:
         found = predict(each, scored, dataset.classes, progress, rename)
@@ -66,7 +67,7 @@ def quantise(
             "measure a loss by; give images like those that it was trained on"
         )
     inputs = []
-    for sample in _spread(dataset.splits.get("train") or scored, CALIBRATION_IMAGES):
+    for sample in evenly_spaced(dataset.splits.get("train") or scored, CALIBRATION_IMAGES):
         try:
             inputs.append(detector.prepare(sample.path)[0])
         except ImageError as error:
@@ -84,8 +85,3 @@ def quantise(
         quantised, graph=with_description(quantised.graph, description), description=description
     )
     return Quantised(described, before, after, split, len(scored))
-
-
-def _spread(samples: list[Sample], most: int) -> list[Sample]:
-    count = min(most, len(samples))
-    return [samples[index * len(samples) // count] for index in range(count)]

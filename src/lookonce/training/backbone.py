@@ -8,7 +8,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from lookonce.errors import TrainingError
+from lookonce.errors import TrainingError, first_line
 
 
 class Backbone(nn.Module):
@@ -27,7 +27,7 @@ class Backbone(nn.Module):
         try:
             body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
         except Exception as error:  # the hub's client and timm raise many kinds
-            cause = str(error).strip().partition("\n")[0]
+            cause = first_line(error)
             raise TrainingError(
                 f"could not get the backbone {name} ({cause}); check its name and the connection"
             ) from error

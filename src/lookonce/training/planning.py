@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from lookonce.datasets import Dataset, Sample
+from lookonce.datasets.dataset import evenly_spaced
 from lookonce.datasets.shapes import shapes_of
 from lookonce.errors import DatasetError, TrainingError
 from lookonce.inference.detector import MAX_SIZE
@@ -120,8 +121,7 @@ def thin_out(validation: list[Sample], settings: Settings) -> list[Sample]:
     if settings.minutes:
         each = seconds_to_publish(settings.blueprint.size, validation) / max(1, len(validation))
         count = min(count, max(LEAST_VALIDATED, int(settings.minutes * 6 / each)))
-    count = min(count, len(validation))
-    return [validation[index * len(validation) // count] for index in range(count)]
+    return evenly_spaced(validation, count)
 
 
 def digest(samples: Sequence[Sample]) -> str:
