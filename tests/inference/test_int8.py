@@ -1,5 +1,7 @@
 """INT8 exports of the embedded network, on pictures that it has labelled itself."""
 
+import shutil
+
 import numpy as np
 import onnx
 import pytest
@@ -79,3 +81,11 @@ def test_what_cannot_be_quantised_is_refused(cli, exported, tile_model, tmp_path
     result = cli("export", FLOAT, "--out", tmp_path / "a.onnx", "--int8")
     assert (result.returncode, "--data" in result.stderr) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_training_images_never_stand_in_for_a_val_split_that_is_lost(photos, tmp_path):
+    copy = shutil.copytree(photos, tmp_path / "copy")
+    for sample in lookonce.open_dataset(copy).split("val"):
+        sample.path.unlink()
+    with pytest.raises(DatasetError, match="no image of its 'val' split can be used"):
+        lookonce.quantise(FLOAT, copy)

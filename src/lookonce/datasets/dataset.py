@@ -88,6 +88,11 @@ class Dataset:
         present = ", ".join(key for key, samples in self.splits.items() if samples)
         raise DatasetError(f"{self.source}: has no {name!r} split; it has: {present}")
 
+    @property
+    def scoring_split(self) -> str:
+        """The split to score on if none is named, even if none of its images can be used."""
+        return next((name for name in ("val", "test") if name in self.splits), "train")
+
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name} {len(samples)}" for name, samples in self.splits.items())
         return f"<Dataset {self.source}: {self.format}, {len(self.classes)} classes, {sizes}>"

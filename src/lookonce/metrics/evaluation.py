@@ -80,7 +80,7 @@ def evaluate(
     if predictions is not None and model is not None:
         raise LookonceError("give a model or predictions, not both")
     dataset = as_dataset(dataset, images, needs_images=predictions is None)
-    split = split or next((name for name in ("val", "test") if name in dataset.splits), "train")
+    split = split or dataset.scoring_split
     total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
     stated = None
     if predictions is not None:

@@ -53,7 +53,7 @@ def quantise(
     """
     model = model if isinstance(model, Model) else open_model(model, provider="CPU")
     detector, dataset = Detector(model, size=size), as_dataset(dataset, images)
-    split = next((name for name in ("val", "test") if dataset.splits.get(name)), "train")
+    split = dataset.scoring_split
     scored = evenly_spaced(dataset.split(split), MOST_SCORED)
 
     def map50(each: Detector) -> float:
