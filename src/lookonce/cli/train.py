@@ -26,7 +26,8 @@ def command(
         str | None, Option(help="Start from this timm backbone instead, which is downloaded.")
     ] = None,
     recipe: Annotated[
-        str | None, Option(help="long: the embedded model's. Default: chosen from the data.")
+        str | None,
+        Option(help="long, or taught, which downloads a teacher. Default: chosen from the data."),
     ] = None,
     minutes: Annotated[float | None, Option(help="Time for the whole command. Default: 5.")] = None,
     epochs: Annotated[int | None, Option(help="Passes over the data, in place of a time.")] = None,

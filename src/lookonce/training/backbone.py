@@ -11,6 +11,22 @@ from torch import Tensor, nn
 from lookonce.errors import TrainingError, first_line
 
 
+def timm_model(name: str, role: str, **options: Any) -> Any:
+    """`timm.create_model`; `role` says in messages what the model is for."""
+    # A name with a prefix would make timm fetch a configuration that the name points to.
+    if ":" in name or not timm.is_model(name):
+        raise TrainingError(f"timm has no model {name!r}; see timm.list_models()")
+    # It reports the classifier's weights, which are meant to be left out, as unexpected.
+    logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
+    try:
+        return timm.create_model(name, **options)
+    except Exception as error:  # the hub's client and timm raise many kinds
+        cause = first_line(error)
+        raise TrainingError(
+            f"could not get the {role} {name} ({cause}); check its name and the connection"
+        ) from error
+
+
 class Backbone(nn.Module):
     """Takes RGB from 0 to 1, (B, 3, H, W), and gives a feature map at each of `strides`."""
 
@@ -19,18 +35,7 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str, strides: Sequence[int], pretrained: bool) -> None:
         super().__init__()
-        # A name with a prefix would make timm fetch a configuration that the name points to.
-        if ":" in name or not timm.is_model(name):
-            raise TrainingError(f"timm has no model {name!r}; see timm.list_models()")
-        # It reports the classifier's weights, which are meant to be left out, as unexpected.
-        logging.getLogger("timm.models._builder").setLevel(logging.ERROR)
-        try:
-            body: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
-        except Exception as error:  # the hub's client and timm raise many kinds
-            cause = first_line(error)
-            raise TrainingError(
-                f"could not get the backbone {name} ({cause}); check its name and the connection"
-            ) from error
+        body = timm_model(name, "backbone", pretrained=pretrained, features_only=True)
         self.body = body
         reductions = body.feature_info.reduction()
         if not set(strides) <= set(reductions):

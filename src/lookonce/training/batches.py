@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from lookonce.boxes import Indices
 from lookonce.datasets import Sample
@@ -25,7 +26,10 @@ log = logging.getLogger(__name__)
 
 
 class Batches:
-    """The batches of one of `processes` processes, for inputs of up to `largest_side` pixels."""
+    """The batches of one of `processes` processes, for inputs of up to `largest_side` pixels.
+
+    `features` are a teacher's, for each of `samples`.
+    """
 
     def __init__(
         self,
@@ -35,8 +39,10 @@ class Batches:
         seed: int,
         rank: int = 0,
         processes: int = 1,
+        features: Tensor | None = None,
     ) -> None:
         self.samples, self.recipe, self.seed = samples, recipe, seed
+        self.features = None if features is None else features.numpy()
         self.share = range(rank, recipe.batch, processes)
         self.side = round(largest_side * math.sqrt(recipe.zoom))
         self._cache: dict[int, Scene] = {}
@@ -54,13 +60,17 @@ class Batches:
             if random.random() < mosaic:
                 chosen.extend(random.integers(len(self.samples), size=3))
             views.append(augment([self._scene(i) for i in chosen], side, self.recipe, random))
-        pixels, boxes, class_ids = zip(*views, strict=True)
+        pixels, boxes, class_ids, grids = zip(*views, strict=True)
+        features = None
+        if self.features is not None:
+            features = normalize(torch.from_numpy(np.stack(grids)).permute(0, 3, 1, 2))
         truths = Truths(
             boxes=torch.from_numpy(np.concatenate(boxes) * side).float(),
             class_ids=torch.from_numpy(np.concatenate(class_ids)),
             images=torch.from_numpy(np.repeat(np.arange(len(views)), [len(b) for b in boxes])),
             side=side,
             seen=seen,
+            features=features,
         )
         return torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2), truths
 
@@ -68,6 +78,7 @@ class Batches:
         if index in self._cache:
             return self._cache[index]
         sample = self.samples[index]
+        features = None if self.features is None else self.features[index]
         scale = min(1, self.side / math.sqrt(sample.width * sample.height))
         width, height = (math.ceil(side * scale) for side in (sample.width, sample.height))
         try:
@@ -78,11 +89,11 @@ class Batches:
             log.warning("left out of training: %s", error)
             blank = np.zeros((1, 1, 3), np.uint8)
             return self._cache.setdefault(
-                index, Scene(blank, sample.boxes[:0], sample.class_ids[:0])
+                index, Scene(blank, sample.boxes[:0], sample.class_ids[:0], features)
             )
         single = ~sample.crowd
         fractions = sample.boxes[single] / ((sample.width, sample.height) * 2)
-        scene = Scene(pixels, fractions, sample.class_ids[single])
+        scene = Scene(pixels, fractions, sample.class_ids[single], features)
         if pixels.nbytes <= self._room:
             self._room -= pixels.nbytes
             self._cache[index] = scene

@@ -23,6 +23,7 @@ class Blueprint:
     size: the side of the input that the finished model takes, in pixels.
     backbone: a timm model's name; empty for a family that has layers of its own.
     width: channels of the layers after the backbone.
+    depth: residual blocks at each place in the neck that has them.
     cells, boxes_per_cell: the S and B of a family whose grid is fixed.
     anchors: (width, height) of each prior, as fractions of an input of `size`.
     """
@@ -35,6 +36,7 @@ class Blueprint:
     cells: int = 0
     boxes_per_cell: int = 0
     anchors: tuple[tuple[float, float], ...] = ()
+    depth: int = 0
 
 
 def write_tensors(path: Path, tensors: Tensors, facts: dict[str, object]) -> None:

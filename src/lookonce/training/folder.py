@@ -35,6 +35,7 @@ class RunFolder:
         self.path = path
         self.settings = path / "settings.json"
         self.checkpoint = path / "checkpoint.safetensors"
+        self.features = path / "teacher.safetensors"
         self.log = path / "metrics.jsonl"
         self.curves = path / "curves.svg"
         self.report = path / "report.html"

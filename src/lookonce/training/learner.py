@@ -13,6 +13,7 @@ from lookonce.training.blueprint import Blueprint, Tensors
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Network, Truths
 from lookonce.training.freezing import freeze
+from lookonce.training.imitation import Imitation
 from lookonce.training.muon import Muon
 from lookonce.training.precision import has_fast_bfloat16, mend_depthwise
 from lookonce.training.recipe import Recipe
@@ -39,6 +40,8 @@ class Learner:
             mend_depthwise(self.live)
         if self.live.backbone is not None:
             freeze(self.live.backbone, recipe.frozen_stride)
+        if recipe.teacher:
+            self.live.imitation = Imitation(self.live).to(team.device)
         self.live.to(memory_format=torch.channels_last)
         self.forward = team.share_gradients(self.live)
         self.optimisers = _optimisers(self.live, recipe)
@@ -59,6 +62,8 @@ class Learner:
         with torch.autocast(device.type, torch.bfloat16) if self.mixed else nullcontext():
             heads = self.forward(images.to(device).float().div_(255))
         terms = self.loss([head.float() for head in heads], truths, self.blueprint)
+        if truths.features is not None:
+            terms["teacher"] = self.live.get_submodule("imitation")(truths.features.to(device))
         self.live.zero_grad()
         torch.stack(list(terms.values())).sum().backward()
         size = nn.utils.clip_grad_norm_(self.live.parameters(), _LARGEST_GRADIENT).item()

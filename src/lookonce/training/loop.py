@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from lookonce.datasets import Sample
 from lookonce.files import write_whole
@@ -49,6 +50,7 @@ class Loop:
     position: Position
     began: float
     report: Report
+    features: Tensor | None = None
 
     def __post_init__(self) -> None:
         closing = seconds_to_publish(self.settings.blueprint.size, self.validation)
@@ -73,6 +75,7 @@ class Loop:
             settings.seed,
             team.rank,
             team.size,
+            self.features,
         )
         plans = (self.schedule.plan(step, position) for step in itertools.count(position.step))
         loaders = 1 if team.device.type == "cpu" else torch.get_num_threads()

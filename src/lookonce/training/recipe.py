@@ -22,6 +22,7 @@ class Recipe:
     mirror: whether half the images are flipped left to right.
     mosaic: the fraction of inputs that are made of four images, until `plain_ending`.
     plain_ending: the last fraction of the run, which has no mosaics.
+    teacher: a timm vision transformer, whose features the network also learns to predict.
     """
 
     batch: int = 32
@@ -39,6 +40,7 @@ class Recipe:
     mirror: bool = True
     mosaic: float = 0.0
     plain_ending: float = 0.2
+    teacher: str = ""
 
     def rate_at(self, step: int, progress: float) -> float:
         """The share of the peak rate, at a `progress` from 0 to 1."""

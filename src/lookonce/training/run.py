@@ -3,9 +3,13 @@
 import logging
 from pathlib import Path
 
-from lookonce.datasets import Dataset
+import torch
+from torch import Tensor
+
+from lookonce.datasets import Dataset, Sample
 from lookonce.errors import TrainingError
 from lookonce.files import write_whole
+from lookonce.training.blueprint import read_tensors, write_tensors
 from lookonce.training.families import family_of
 from lookonce.training.folder import Position, RunFolder
 from lookonce.training.learner import Learner
@@ -13,6 +17,7 @@ from lookonce.training.loop import Loop, Report
 from lookonce.training.planning import digest, divide, plan, thin_out
 from lookonce.training.settings import Request, Settings
 from lookonce.training.start import first_network, open_parent
+from lookonce.training.teacher import study
 from lookonce.training.team import Team, assemble
 
 log = logging.getLogger(__name__)
@@ -47,11 +52,15 @@ def run(
             return folder.model
         if team.leads:
             log.info("%s", _summary(settings, len(training), len(validation), str(team.device)))
+        features = _features(settings, training, folder, team)
+        torch.manual_seed(settings.seed)  # for the layers that only training has
         network = family_of(settings.blueprint.arch).network(settings.blueprint, False)
         network.load_state_dict(average)
         learner = Learner(network, settings.blueprint, settings.recipe, team)
         learner.restore(state)
-        Loop(settings, learner, training, validation, folder, position, began, report).run()
+        Loop(
+            settings, learner, training, validation, folder, position, began, report, features
+        ).run()
     return folder.model
 
 
@@ -64,6 +73,19 @@ def _begin(dataset: Dataset, folder: RunFolder, request: Request, team: Team) ->
     network = first_network(settings.blueprint, parent, settings.seed)
     write_whole(folder.settings, settings.to_json())
     folder.save(Position(), network.state_dict(), {})
+
+
+def _features(
+    settings: Settings, training: list[Sample], folder: RunFolder, team: Team
+) -> Tensor | None:
+    """The teacher's, if there is one. They are kept, so that resuming does not need it again."""
+    if not settings.recipe.teacher:
+        return None
+    if folder.features.exists():
+        return read_tensors(folder.features)[0]["features"]
+    features = study(settings.recipe.teacher, training, team, settings.minutes)
+    team.on_leader(lambda: write_tensors(folder.features, {"features": features}, {}))
+    return features
 
 
 def _settings(folder: RunFolder) -> Settings:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 import torch
-from torch import distributed, nn
+from torch import Tensor, distributed, nn
 
 from lookonce.errors import TrainingError
 
@@ -43,6 +43,12 @@ class Team:
         shared = torch.tensor(values, dtype=torch.float64, device=self.device)
         distributed.all_reduce(shared, distributed.ReduceOp.MAX)
         return shared.tolist()
+
+    def add_up(self, tensor: Tensor) -> Tensor:
+        """The sum of each process's `tensor`, on the CPU. It may be changed in place."""
+        if self.size > 1:
+            distributed.all_reduce(tensor := tensor.to(self.device))
+        return tensor.cpu()
 
     def share_gradients(self, network: nn.Module) -> nn.Module:
         """`network`, wrapped so that its gradients are averaged over the processes."""

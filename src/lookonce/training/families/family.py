@@ -21,6 +21,7 @@ class Truths(NamedTuple):
     images: (G,), the position in the batch of each one's image, ascending.
     side: of the square input, in pixels.
     seen: how many images the run has trained on before this batch.
+    features: a teacher's, if there is one, as (B, components, rows, columns).
     """
 
     boxes: Tensor
@@ -28,6 +29,7 @@ class Truths(NamedTuple):
     images: Tensor
     side: int
     seen: int = 0
+    features: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ class Network(nn.Module):
     """The last layer of each head. Its rows are those that `Family.rows` names."""
     slow: tuple[str, ...] = ("backbone.",)
     """The layers that learn at the recipe's `backbone_rate`."""
+    taught: tuple[str, ...] = ()
+    """The layers from whose inputs a teacher's features are to be predicted."""
 
 
 @dataclass(frozen=True)

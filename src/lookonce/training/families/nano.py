@@ -1,5 +1,7 @@
 """`nano`: anchor-free, at three scales. Each cell gives its distances to an object's four edges."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,7 +11,7 @@ from lookonce.training.assignment import assign
 from lookonce.training.backbone import Backbone
 from lookonce.training.blueprint import Blueprint
 from lookonce.training.families.family import Brief, Family, Network, Truths
-from lookonce.training.layers import pointwise, separable
+from lookonce.training.layers import Residual, pointwise, separable
 from lookonce.training.overlap import paired_giou
 from lookonce.training.recipe import Recipe
 
@@ -23,6 +25,8 @@ _LARGEST_EDGE = 6.0  # 400 cells; keeps exp() finite
 class Nano(Network):
     """A backbone, a neck that passes features down the scales and up again, and three heads."""
 
+    taught = ("laterals.2", "towers.1")
+
     def __init__(self, blueprint: Blueprint, pretrained: bool) -> None:
         super().__init__()
         width = blueprint.width
@@ -34,16 +38,23 @@ class Nano(Network):
         self.coarser = nn.ModuleList(separable(width) for _ in range(2))
         self.towers = nn.ModuleList(separable(width, kernel) for kernel in (3, 5, 5))
         self.outputs = nn.ModuleList(_output(width, len(blueprint.classes)) for _ in STRIDES)
+        # At strides 32, 16 and 32 again, where cells are few and so weights are cheap.
+        self.deeper = nn.ModuleList(
+            nn.Sequential(*(Residual(width, growth) for _ in range(blueprint.depth)))
+            for growth in (4, 2, 4)
+        )
 
     def forward(self, images: Tensor) -> list[Tensor]:
         fine, middle, coarse = (
             lateral(features)
             for lateral, features in zip(self.laterals, self.backbone(images), strict=True)
         )
+        coarse = self.deeper[0](coarse)
         middle = self.finer[0](middle + functional.interpolate(coarse, scale_factor=2.0))
+        middle = self.deeper[1](middle)
         fine = self.finer[1](fine + functional.interpolate(middle, scale_factor=2.0))
         middle = self.coarser[0](middle + self.halvers[0](fine))
-        coarse = self.coarser[1](coarse + self.halvers[1](middle))
+        coarse = self.deeper[2](self.coarser[1](coarse + self.halvers[1](middle)))
         heads = zip(self.towers, self.outputs, (fine, middle, coarse), strict=True)
         return [output(tower(features)).permute(0, 2, 3, 1) for tower, output, features in heads]
 
@@ -109,7 +120,8 @@ def rows(blueprint: Blueprint) -> list[str]:
 
 
 def design(brief: Brief) -> Blueprint:
-    return Blueprint(brief.arch, brief.classes, brief.size or brief.fitting_size, brief.backbone)
+    size = brief.size or brief.fitting_size
+    return Blueprint(brief.arch, brief.classes, size, brief.backbone, depth=1)
 
 
 LONG = Recipe(
@@ -121,7 +133,18 @@ LONG = Recipe(
     mosaic=0.7,
     plain_ending=0.12,
 )
-"""For tens of passes over thousands of images. The embedded model was trained by it."""
+"""For tens of passes over thousands of images. The embedded model's first stage."""
+TAUGHT = replace(
+    LONG,
+    rate=4e-3,
+    backbone_rate=0.06,
+    warm_up=150,
+    cool_down=0.75,
+    growth=(0.7, 1.0),
+    mosaic=0.6,
+    teacher="vit_small_patch14_reg4_dinov2.lvd142m",
+)
+"""Its second stage, which goes on from the first."""
 FAMILY = Family(
     design,
     Nano,
@@ -130,5 +153,5 @@ FAMILY = Family(
     describe,
     rows,
     Recipe(),
-    named_recipes={"long": LONG},
+    named_recipes={"long": LONG, "taught": TAUGHT},
 )
