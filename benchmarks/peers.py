@@ -21,7 +21,8 @@ import numpy as np
 import lookonce
 from lookonce.boxes import Floats, to_corners
 from lookonce.darknet.network import read_network
-from lookonce.inference.coco_names import COCO_NAMES
+from lookonce.inference.coco_names import COCO_NAMES, VOC_SPELLINGS
+from lookonce.inference.model import FLOAT_DEFAULT
 from lookonce.inference.runtime import onnxruntime
 from lookonce.inference.timing import time_start_up
 from lookonce.media.ahead import ahead
@@ -31,14 +32,6 @@ from lookonce.media.pixels import Pixels
 SIDE = 416
 TIMED_PHOTOS, FOLDER_PHOTOS = 50, 300
 YARDSTICK = "YOLOX-Nano, own pipeline"
-VOC_NAMES = {
-    "airplane": "aeroplane",
-    "couch": "sofa",
-    "dining table": "diningtable",
-    "motorcycle": "motorbike",
-    "potted plant": "pottedplant",
-    "tv": "tvmonitor",
-}
 
 
 class Yolox:
@@ -105,7 +98,7 @@ def entry_of(model: str, trained: bool, voc_names: tuple[str, ...], scratch: Pat
         names = scratch / f"{path.stem}.names"
         names.write_text("\n".join(sorted(voc_names) if is_voc else COCO_NAMES))
         options["names"] = str(names)
-    name = f"lookonce {model}" if model == "default" else path.stem
+    name = {"default": "lookonce", FLOAT_DEFAULT: "lookonce float"}.get(model, path.stem)
     return Entry(name, options, trained)
 
 
@@ -144,7 +137,7 @@ def time_folder(entry: Entry, files: list[Path], threads: int) -> float:
 
 def score(entry: Entry, dataset: lookonce.Dataset) -> float:
     detector = lookonce.load(**entry.options)
-    rename = {old: new for old, new in VOC_NAMES.items() if old in detector.classes}
+    rename = {old: new for old, new in VOC_SPELLINGS.items() if old in detector.classes}
     return (
         100 * lookonce.evaluate(dataset, detector, split="test", metric="voc07", rename=rename).map
     )

@@ -243,7 +243,7 @@ def assert_agrees_elsewhere(source, folder):
 
 
 def test_the_default_model_in_opencv_and_onnxruntime(tmp_path):
-    assert_agrees_elsewhere(lookonce.load().model, tmp_path)
+    assert_agrees_elsewhere(lookonce.load("default-float").model, tmp_path)
 
 
 @pytest.mark.real_data

@@ -15,7 +15,7 @@ from lookonce.inference.model import from_graph
 from lookonce.metrics import quantising
 from toys import write_voc
 
-FLOAT = "default"
+FLOAT = "default-float"
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def photos(tmp_path_factory):
 @pytest.fixture(scope="module")
 def exported(cli, photos, tmp_path_factory):
     path = tmp_path_factory.mktemp("int8") / "small.onnx"
-    result = cli("export", FLOAT, "--out", path, "--int8", "--data", photos)
+    result = cli("export", "default", "--out", path, "--int8", "--data", photos)
     assert (result.returncode, result.stderr) == (0, "")
     assert "mAP on 3 images of val: 100.0 in float, 100.0 in INT8" in result.stdout
     return path
@@ -68,7 +68,7 @@ def test_a_loss_past_the_limit_is_refused(photos, monkeypatch):
 
 
 def test_data_that_cannot_show_a_loss_is_refused(tmp_path):
-    blank = (Image.new("RGB", (64, 64)), [("sheep", (1, 1, 9, 9))])
+    blank = (Image.new("RGB", (64, 64)), [("sheep", (30, 1, 32, 63))])  # too thin to hit by luck
     with pytest.raises(DatasetError, match="too little to measure a loss by"):
         lookonce.quantise(FLOAT, write_voc(tmp_path, {"train": [blank]}))
 

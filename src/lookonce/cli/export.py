@@ -11,7 +11,7 @@ import lookonce
 from lookonce.cli.console import progress_bar, say
 from lookonce.cli.options import Cfg, Conf, Images, Iou, Names, Rename, renamed
 from lookonce.errors import LookonceError
-from lookonce.inference.model import Model, open_model
+from lookonce.inference.model import Model, in_float, open_model
 
 
 class Layout(StrEnum):
@@ -59,7 +59,7 @@ def command(
     check_target(out, model)
     source: str | Model = model
     if data:
-        source = open_model(model, provider="CPU", cfg=cfg, names=names)
+        source = open_model(in_float(model), provider="CPU", cfg=cfg, names=names)
         source = _quantised(source, data, images, renamed(rename), sides)
     written = export(
         source, out, layout.value, size=sides, conf=conf, iou=iou, cfg=cfg, names=names

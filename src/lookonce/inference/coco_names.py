@@ -12,3 +12,12 @@ _NAMES = """
     hair drier, toothbrush
 """
 COCO_NAMES = tuple(name.strip() for name in _NAMES.split(","))
+VOC_SPELLINGS = {
+    "airplane": "aeroplane",
+    "couch": "sofa",
+    "dining table": "diningtable",
+    "motorcycle": "motorbike",
+    "potted plant": "pottedplant",
+    "tv": "tvmonitor",
+}
+"""PASCAL VOC's names for those of its classes that COCO names otherwise."""

@@ -16,7 +16,7 @@ from lookonce.inference.description import LAYOUT_KEY, METADATA_KEY, Description
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
 from lookonce.inference.fitting import fit
 from lookonce.inference.layouts import CONFIDENCE, network_of, nms_layout, raw_layout
-from lookonce.inference.model import DEFAULT_MODEL, Model, ModelSource, locate, open_model
+from lookonce.inference.model import DEFAULT_MODEL, Model, ModelSource, in_float, locate, open_model
 from lookonce.inference.runtime import open_session
 from lookonce.media.images import read_image
 from lookonce.media.pixels import Pixels, resize
@@ -53,7 +53,9 @@ def export(
         raise ModelError(f"layout is {layout!r}; choose from: {', '.join(get_args(Layout))}")
     check_target(out, model)
     if not isinstance(model, Model):
-        model = open_model(model, provider="CPU", cfg=cfg, names=names)
+        # Other runtimes read a raw file, and they round 8-bit layers in their own ways.
+        source = in_float(model) if layout == "raw" else model
+        model = open_model(source, provider="CPU", cfg=cfg, names=names)
     description = _described(model, layout, size, conf, iou)
     graph = _built(model.graph, layout, description)
     check(graph, layout, replace(model, description=description))

@@ -18,6 +18,8 @@ GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 RUN_MODEL_FOLDER = "model"
 DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
+FLOAT_DEFAULT = "default-float"
+_EMBEDDED = {"default": GRAPH_FILE, FLOAT_DEFAULT: "float.onnx"}
 
 # torch.save writes a zip of pickles; a bare pickle starts with its protocol.
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
@@ -53,9 +55,17 @@ class Model:
         return [output[0] for output in self.session.run(list(outputs), {"images": images})]
 
 
+def in_float(source: ModelSource) -> ModelSource:
+    """`source`, unless that is the embedded model, which is in INT8: then its float form."""
+    return FLOAT_DEFAULT if source in (None, "default") else source
+
+
 def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
     """The file that `source` means: itself, or `file` in a model's or a run's folder."""
-    path = DEFAULT_MODEL if source is None or source == "default" else Path(source)
+    source = "default" if source is None else source
+    if isinstance(source, str) and source in _EMBEDDED:
+        return DEFAULT_MODEL / (_EMBEDDED[source] if file == GRAPH_FILE else file)
+    path = Path(source)
     if path.is_dir():
         for candidate in (path / file, path / RUN_MODEL_FOLDER / file):
             if candidate.is_file():
@@ -88,7 +98,9 @@ def open_model(
 
     With a `cfg`, Darknet's weights may have any suffix. See `lookonce.load` for the rest.
     """
-    provider, path = choose_provider(provider), locate(source)
+    provider = choose_provider(provider)
+    # The 8-bit form is made for the CPU provider's kernels, and checked on no other.
+    path = locate(source if provider == "CPU" else in_float(source))
     suffix, names_file = path.suffix.lower(), Path(names) if names else None
     if suffix == ".cfg":
         raise ModelError(f"{path}: holds no weights; give the .weights file as the model")

@@ -14,6 +14,7 @@ from lookonce.inference.model import (
     Model,
     ModelSource,
     from_graph,
+    in_float,
     open_model,
     with_description,
 )
@@ -51,7 +52,7 @@ def quantise(
 
     It is calibrated on `train` and scored on `val`. Another split stands in for one that is absent.
     """
-    model = model if isinstance(model, Model) else open_model(model, provider="CPU")
+    model = model if isinstance(model, Model) else open_model(in_float(model), provider="CPU")
     detector, dataset = Detector(model, size=size), as_dataset(dataset, images)
     split = dataset.scoring_split
     scored = evenly_spaced(dataset.split(split), MOST_SCORED)

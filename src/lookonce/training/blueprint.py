@@ -67,4 +67,6 @@ def read_weights(path: Path) -> tuple[Blueprint, Tensors]:
     weights, facts = read_tensors(path)
     if not isinstance(values := facts.get("blueprint"), dict):
         raise ModelError(f"{path}: is a checkpoint, not a model; give the run's folder")
+    # The embedded model stores its kernels in 16 bits.
+    weights = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
     return Blueprint(**tuples(values)), weights

@@ -1,0 +1,29 @@
+"""Make a run's model the embedded one: in float, in INT8, and as weights to train on from.
+
+python scripts/embed.py RUN DATASET
+"""
+
+import sys
+from pathlib import Path
+
+import lookonce
+from lookonce.inference.model import DEFAULT_MODEL, FLOAT_DEFAULT, GRAPH_FILE, WEIGHTS_FILE, locate
+from lookonce.training.blueprint import write_weights
+from lookonce.training.start import open_parent
+
+
+def main(run: str, dataset: Path) -> None:
+    lookonce.export(run, locate(FLOAT_DEFAULT))
+    quantised = lookonce.quantise(run, dataset)
+    lookonce.export(quantised.model, DEFAULT_MODEL / GRAPH_FILE)
+    print(f"AP50 on val: {quantised.before:.1%} in float, {quantised.after:.1%} in INT8")
+    parent = open_parent(run)
+    # Kernels in 16 bits keep the package under 15 MB. Variances may be too small for that.
+    halved = {name: w.half() if w.ndim == 4 else w for name, w in parent.weights.items()}
+    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, parent.blueprint, halved)
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
+    main(sys.argv[1], Path(sys.argv[2]))

@@ -1,0 +1,70 @@
+"""The embedded model's three files are one network, and each use gets the right one."""
+
+from dataclasses import replace
+
+import numpy as np
+import onnx
+import pytest
+
+import lookonce
+from lookonce.cli.bench import SAMPLE_PHOTO
+from lookonce.inference import model
+from lookonce.inference.runtime import open_session
+from lookonce.training.export import to_onnx
+from lookonce.training.start import first_network, open_parent
+
+
+def is_int8(graph):
+    return any(n.op_type == "QuantizeLinear" for n in onnx.load_from_string(graph).graph.node)
+
+
+def test_the_default_is_int8_and_finds_what_its_float_form_finds():
+    small, exact = lookonce.load(), lookonce.load("default-float")
+    assert is_int8(small.model.graph) and not is_int8(exact.model.graph)
+    assert replace(small.description, notes={}) == replace(exact.description, notes={})
+    assert small(SAMPLE_PHOTO).labels == exact(SAMPLE_PHOTO).labels
+    # Cell by cell, since NMS may choose either of two cells that nearly tie.
+    images, _ = exact.prepare(SAMPLE_PHOTO)
+    (boxes, scores), (exact_boxes, exact_scores) = small.model.run(images), exact.model.run(images)
+    sure = exact_scores.max(axis=1) > exact.conf
+    assert lookonce.iou(boxes[sure], exact_boxes[sure]).diagonal().min() > 0.9
+    np.testing.assert_allclose(scores, exact_scores, atol=0.1)
+
+
+def test_no_pair_of_products_can_overflow_without_vnni():
+    tensors = map(onnx.numpy_helper.to_array, onnx.load(model.locate(None)).graph.initializer)
+    kernels = [each.astype(int) for each in tensors if each.dtype == np.int8 and each.ndim == 4]
+    assert 2 * 255 * max(np.abs(each).max() for each in kernels) < 2**15
+
+
+def test_training_starts_from_the_same_network():
+    parent, exact = open_parent("default"), lookonce.load("default-float")
+    graph = to_onnx(first_network(parent.blueprint, parent, 0), parent.blueprint)
+    images, _ = exact.prepare(SAMPLE_PHOTO)
+    scores = model.from_graph(graph, "rebuilt").run(images)[1]
+    np.testing.assert_allclose(scores, exact.model.run(images)[1], atol=0.01)
+
+
+def test_a_model_with_no_residual_blocks_loses_nothing_by_gaining_them():
+    parent = open_parent("default")
+    shallow = replace(parent.blueprint, depth=0)
+    network = first_network(shallow, parent, 0)
+    deepened = first_network(
+        parent.blueprint, replace(parent, blueprint=shallow, weights=network.state_dict()), 0
+    )
+    images, _ = lookonce.load().prepare(SAMPLE_PHOTO)
+    before = model.from_graph(to_onnx(network, shallow), "shallow").run(images)
+    after = model.from_graph(to_onnx(deepened, parent.blueprint), "deepened").run(images)
+    np.testing.assert_allclose(after[1], before[1], atol=1e-5)
+
+
+@pytest.mark.parametrize(("layout", "int8"), [("native", True), ("nms", True), ("raw", False)])
+def test_only_exports_for_other_runtimes_are_float(tmp_path, layout, int8):
+    lookonce.export("default", tmp_path / "a.onnx", layout)
+    assert is_int8((tmp_path / "a.onnx").read_bytes()) == int8
+
+
+def test_other_providers_get_the_float_form(monkeypatch):
+    monkeypatch.setattr(model, "choose_provider", lambda name: "CUDA")
+    monkeypatch.setattr(model, "open_session", lambda graph, *_: open_session(graph))
+    assert not is_int8(model.open_model().graph)
