@@ -15,12 +15,13 @@ import numpy as np
 import lookonce
 from lookonce.datasets import Sample
 from lookonce.inference.coco_names import VOC_SPELLINGS
+from lookonce.metrics.naming import match_classes
 
 
 def main(voc_path: Path, coco_path: Path, out: Path) -> None:
     voc, coco = lookonce.open_dataset(voc_path), lookonce.open_dataset(coco_path)
-    names = [VOC_SPELLINGS.get(name, name) for name in coco.classes]
-    renumbered = np.array([voc.classes.index(n) if n in voc.classes else -1 for n in names])
+    matched = match_classes(coco.classes, voc.classes, VOC_SPELLINGS)
+    renumbered = np.array([-1 if position is None else position for position in matched])
 
     def in_voc_classes(sample: Sample) -> Sample:
         class_ids = renumbered[sample.class_ids]

@@ -31,12 +31,6 @@ def test_the_default_is_int8_and_finds_what_its_float_form_finds():
     np.testing.assert_allclose(scores, exact_scores, atol=0.1)
 
 
-def test_no_pair_of_products_can_overflow_without_vnni():
-    tensors = map(onnx.numpy_helper.to_array, onnx.load(model.locate(None)).graph.initializer)
-    kernels = [each.astype(int) for each in tensors if each.dtype == np.int8 and each.ndim == 4]
-    assert 2 * 255 * max(np.abs(each).max() for each in kernels) < 2**15
-
-
 def test_training_starts_from_the_same_network():
     parent, exact = open_parent("default"), lookonce.load("default-float")
     graph = to_onnx(first_network(parent.blueprint, parent, 0), parent.blueprint)

@@ -11,7 +11,7 @@ import lookonce
 from lookonce.cli.bench import SAMPLE_PHOTO
 from lookonce.errors import DatasetError, ModelError
 from lookonce.inference.int8 import to_int8
-from lookonce.inference.model import from_graph
+from lookonce.inference.model import from_graph, locate
 from lookonce.metrics import quantising
 from toys import write_voc
 
@@ -45,8 +45,10 @@ def test_it_is_small_and_finds_what_the_float_model_finds(exported):
     assert found.scores[0] == pytest.approx(expected.scores[0], abs=0.06)
 
 
-def test_no_pair_of_products_can_overflow_16_bits(exported):
-    tensors = map(onnx.numpy_helper.to_array, onnx.load(exported).graph.initializer)
+@pytest.mark.parametrize("which", ["exported", "embedded"])
+def test_no_pair_of_products_can_overflow_16_bits(exported, which):
+    path = exported if which == "exported" else locate("default")
+    tensors = map(onnx.numpy_helper.to_array, onnx.load(path).graph.initializer)
     weights = [each for each in tensors if each.dtype == np.int8 and each.ndim == 4]
     assert len(weights) > 50
     assert 2 * 255 * max(np.abs(each.astype(int)).max() for each in weights) < 2**15
