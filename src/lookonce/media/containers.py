@@ -2,7 +2,9 @@
 
 import ssl
 import sys
+import warnings
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer
@@ -28,6 +30,10 @@ _STREAM_OPTIONS = {
     "analyzeduration": "300000",
     "fpsprobesize": "0",
 }
+# Cameras write tags that are not UTF-8. PyAV 19 lets them pass, and has dropped this option.
+_LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.partition(".")[0]) < 19 else {}
+)
 
 
 def open_container(source: Path | Address) -> InputContainer:
@@ -58,13 +64,15 @@ def camera_input(number: int) -> tuple[str, str, dict[str, str]]:
 
 
 def _open(name: str, kind: str | None, options: dict[str, str]) -> InputContainer:
+    # Each kind of stream reads only some of the options, and PyAV 19 warns of the rest.
+    warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
     return av.open(
         name,
         "r",
         kind,
         container_options=options,
-        metadata_errors="replace",
         timeout=None if name.startswith("file:") else TIMEOUT_SECONDS,
+        **_LENIENT_TAGS,
     )
 
 

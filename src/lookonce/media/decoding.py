@@ -82,10 +82,11 @@ class Decoder:
         videos = [s for s in streams if s.codec_context and not s.disposition & cover]
         if not videos:
             raise VideoError(f"{self.name}: holds no video that can be decoded; save it as H.264")
-        video = max(videos, key=lambda stream: stream.width * stream.height)
-        if video.width * video.height > MAX_FRAME_PIXELS:
+        video = max(videos, key=lambda s: s.codec_context.width * s.codec_context.height)
+        width, height = video.codec_context.width, video.codec_context.height
+        if width * height > MAX_FRAME_PIXELS:
             raise VideoError(
-                f"{self.name}: {video.width}×{video.height} is over the limit of "
+                f"{self.name}: {width}×{height} is over the limit of "
                 f"{MAX_FRAME_PIXELS // 10**6} megapixels a frame; shrink it"
             )
         return video
