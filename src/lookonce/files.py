@@ -1,10 +1,24 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
+import mmap
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+SIGNATURE = b"Written by lookonce, which may replace this file"
+"""Outputs carry this in a comment, so that a rerun can tell them from a user's files."""
+
+
+def may_replace(path: Path) -> bool:
+    """Whether nothing is at `path`, or else a plain file that lookonce wrote."""
+    if not os.path.lexists(path):
+        return True
+    if path.is_symlink() or not path.is_file() or not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(SIGNATURE) >= 0
 
 
 @contextmanager

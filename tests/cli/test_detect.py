@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from toys import tile_graph, tile_picture
@@ -76,3 +77,24 @@ def test_bench_times_every_stage(cli, tile_model):
     assert (
         min(*printed["median_ms"].values(), printed["start_up_ms"], printed["peak_memory_mb"]) > 0
     )
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png"])
+@pytest.mark.parametrize(
+    ("source", "out", "original"),
+    [
+        ("trip{}", ".", "trip-2"),
+        ("new", "originals", "originals/trip"),
+        ("new", "new/best", "new/best/trip"),
+    ],
+)
+def test_a_run_replaces_its_own_copies_and_nothing_else(
+    cli, tile_model, tmp_path, source, out, original, suffix
+):
+    paths = [save(tmp_path / f"{name}{suffix}") for name in ("trip", "new/trip", original)]
+    before = [path.read_bytes() for path in paths]
+    for _ in range(2):
+        arguments = source.format(suffix), "--model", tile_model, "--out", out
+        assert cli("detect", *arguments, cwd=tmp_path).returncode == 0
+        assert [path.read_bytes() for path in paths] == before
+        assert len(list(tmp_path.rglob(f"*{suffix}"))) == 4

@@ -51,14 +51,14 @@ def test_a_missing_extra_says_what_to_install(tile_model, tmp_path):
 
 def test_a_full_disk_keeps_the_earlier_copy(cli, tile_model, tmp_path):
     clip = write_clip(tmp_path / "a.mp4", 30, sound=("aac", 8000, 0, 3))
-    (out := tmp_path / "out").mkdir()
-    (out / "a.mp4").write_bytes(b"earlier")
+    cli("detect", clip, "--model", tile_model, "--out", out := tmp_path / "out")
+    earlier = (out / "a.mp4").read_bytes()
     result = cli(
         *("detect", clip, "--model", tile_model, "--out", out),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
     )
     assert result.returncode == 2 and "a.mp4: not written" in result.stderr
-    assert [path.read_bytes() for path in out.iterdir()] == [b"earlier"]
+    assert [path.read_bytes() for path in out.iterdir()] == [earlier]
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -83,3 +83,19 @@ def test_a_stopped_recording_plays_and_holds_no_password(tile_model, tmp_path, e
 def test_two_streams_are_refused(cli, tile_model):
     result = cli("detect", "0", "1", "--model", tile_model)
     assert result.returncode == 2 and "once for each stream" in result.stderr
+
+
+def test_a_run_replaces_its_own_video_and_no_other(cli, tile_model, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    clip, before = write_clip(tmp_path / "a.mp4", 2), write_clip(out / "a.mp4", 3).read_bytes()
+    for _ in range(2):
+        assert cli("detect", clip, "--model", tile_model, "--out", out).returncode == 0
+        assert sorted(path.name for path in out.iterdir()) == ["a-2.mp4", "a.mp4"]
+        assert (out / "a.mp4").read_bytes() == before
+
+
+def test_tags_that_are_not_utf8_do_no_harm(cli, tile_model, tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", 2)
+    assert b"VideoHandler" in clip.read_bytes()
+    clip.write_bytes(clip.read_bytes().replace(b"VideoHandler", b"Vid\xe9oHandler"))
+    assert len(cli("detect", clip, "--model", tile_model, "--json").stdout.splitlines()) == 2

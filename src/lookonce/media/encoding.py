@@ -13,7 +13,7 @@ from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTr
 from numpy.typing import NDArray
 
 from lookonce.errors import LookonceError
-from lookonce.files import replacing
+from lookonce.files import SIGNATURE, replacing
 from lookonce.media.decoding import Decoder
 from lookonce.media.frames import SAMPLE_RATE, Frame
 from lookonce.media.pixels import Pixels, resize
@@ -69,6 +69,7 @@ class Encoder:
         options = _LIVE if live else _RECORDED
         output = av.open(f"file:{target}", "w", "mp4", container_options=options)
         self._output = self._open.enter_context(output)
+        output.metadata["comment"] = SIGNATURE.decode()
         self._size = width, height
         tuning = {"tune": "zerolatency"} if live else {}
         self._video = output.add_stream("libx264", self._source.rate, _H264 | tuning)

@@ -7,6 +7,7 @@ from glob import glob, has_magic
 from pathlib import Path
 
 from lookonce.errors import LookonceError
+from lookonce.files import may_replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +59,14 @@ def files_below(folder: Path, suffixes: Collection[str], skip: Path | None = Non
 def output_paths(inputs: Sequence[Input], names: Iterable[Path], out: Path) -> list[Path]:
     """A path below `out` for each of `names`, numbered where needed so that all are distinct.
 
-    None of them is one of the `inputs`, even through a link or where case does not count.
+    None of them is one of the `inputs`, even through a link or where case does not count,
+    nor any other file that lookonce did not write.
     """
     taken = {str(each.path.resolve()).casefold() for each in inputs}
     paths = []
     for name in names:
         path, number = out / name, 1
-        while (key := str(path.resolve()).casefold()) in taken:
+        while (key := str(path.resolve()).casefold()) in taken or not may_replace(path):
             number += 1
             path = out / name.with_stem(f"{name.stem}-{number}")
         taken.add(key)

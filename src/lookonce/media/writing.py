@@ -4,9 +4,9 @@ import re
 import time
 from pathlib import Path
 
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
-from lookonce.files import replacing
+from lookonce.files import SIGNATURE, replacing
 from lookonce.media.addresses import Address
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
@@ -31,6 +31,8 @@ def write_picture(picture: Image.Image, path: Path) -> None:
     too_long = max(picture.size) > _JPEG_LONGEST_SIDE
     with replacing(path) as partial:
         if too_long or path.suffix.lower() == ".png":
-            picture.save(partial, "PNG", compress_level=3)
+            text = PngImagePlugin.PngInfo()
+            text.add_text("Comment", SIGNATURE)
+            picture.save(partial, "PNG", compress_level=3, pnginfo=text)
         else:
-            picture.save(partial, "JPEG", quality=90, subsampling=0)
+            picture.save(partial, "JPEG", quality=90, subsampling=0, comment=SIGNATURE)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.errors import LookonceError
+from lookonce.files import may_replace
 from lookonce.inference.detector import Detector
 from lookonce.inference.video import DetectedFrame, detect_frames
 from lookonce.media.frames import RECONNECT_SECONDS
@@ -34,6 +35,8 @@ def annotate_video(
     video, out = Video(source, reconnect), Path(out)
     if isinstance(video.source, Path) and out.exists() and out.samefile(video.source):
         raise LookonceError(f"{out}: is the video that is being read; choose another name")
+    if not may_replace(out):
+        raise LookonceError(f"{out}: was not written by lookonce; choose another name")
     from lookonce.media.encoding import Encoder  # by now PyAV is known to be installed
 
     encoder = Encoder(out, video.decoder)
