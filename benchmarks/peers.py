@@ -20,14 +20,14 @@ import numpy as np
 
 import lookonce
 from lookonce.boxes import Floats, to_corners
-from lookonce.darknet.network import read_network
-from lookonce.inference.coco_names import COCO_NAMES, VOC_SPELLINGS
-from lookonce.inference.model import FLOAT_DEFAULT
-from lookonce.inference.runtime import onnxruntime
+from lookonce.class_names import COCO_NAMES, VOC_SPELLINGS
+from lookonce.importers.darknet.network import read_network
 from lookonce.inference.timing import time_start_up
-from lookonce.media.ahead import ahead
 from lookonce.media.images import read_image
 from lookonce.media.pixels import Pixels
+from lookonce.prefetch import prefetch
+from lookonce.runtime.model import FLOAT_DEFAULT
+from lookonce.runtime.session import onnxruntime
 
 SIDE = 416
 TIMED_PHOTOS, FOLDER_PHOTOS = 50, 300
@@ -130,7 +130,7 @@ def time_folder(entry: Entry, files: list[Path], threads: int) -> float:
     """Images a second, from files to boxes, as `lookonce detect` does it."""
     detector = lookonce.load(**entry.options, threads=threads)
     began = time.perf_counter()
-    for fitted in ahead(detector.prepare, files):
+    for fitted in prefetch(detector.prepare, files):
         detector.find(*fitted, name="a photo")
     return len(files) / (time.perf_counter() - began)
 

@@ -15,7 +15,7 @@ from statistics import median
 import av
 
 import lookonce
-from lookonce.media.video import Video
+from lookonce.video.reader import Video
 
 MEASURED = """
 import atexit, sys

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 
 import lookonce
+from lookonce.class_names import VOC_SPELLINGS
 from lookonce.datasets import Sample
-from lookonce.inference.coco_names import VOC_SPELLINGS
 from lookonce.metrics.naming import match_classes
 
 

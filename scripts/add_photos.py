@@ -17,8 +17,8 @@ from transformers import DetrForObjectDetection
 
 import lookonce
 from lookonce.boxes import to_corners
+from lookonce.class_names import VOC_SPELLINGS
 from lookonce.datasets import Sample
-from lookonce.inference.coco_names import VOC_SPELLINGS
 from lookonce.media.images import read_image
 from lookonce.media.pixels import resize
 from lookonce.training.precision import has_fast_bfloat16

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import lookonce
-from lookonce.inference.model import DEFAULT_MODEL, FLOAT_DEFAULT, GRAPH_FILE, WEIGHTS_FILE, locate
+from lookonce.runtime.model import DEFAULT_MODEL, FLOAT_DEFAULT, GRAPH_FILE, WEIGHTS_FILE, locate
 from lookonce.training.blueprint import write_weights
 from lookonce.training.start import open_parent
 

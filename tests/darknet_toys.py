@@ -6,7 +6,7 @@ import struct
 
 import numpy as np
 
-from lookonce.darknet.network import read_network
+from lookonce.importers.darknet.network import read_network
 
 
 def cfg_text(sections):

@@ -5,8 +5,8 @@ import onnx.parser
 from onnx import numpy_helper
 from PIL import Image, ImageDraw
 
-from lookonce.inference.description import Description, Head
-from lookonce.inference.model import with_description
+from lookonce.runtime.description import Description, Head
+from lookonce.runtime.model import with_description
 
 TILE = 16
 COLOURS = ("red", "green", "blue")

@@ -14,11 +14,11 @@ from lookonce.errors import LookonceError
 
 if TYPE_CHECKING:
     from lookonce.datasets import Dataset, check, convert, open_dataset
+    from lookonce.exporting.export import export
     from lookonce.inference.detector import Detector, load
-    from lookonce.inference.export import export
     from lookonce.inference.video import detect_video
     from lookonce.metrics.evaluation import evaluate
-    from lookonce.metrics.quantising import quantise
+    from lookonce.quantisation.gate import quantise
     from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
     from lookonce.training import train
     from lookonce.views.drawing import draw
@@ -56,14 +56,14 @@ _HOMES = {
     "Detector": "inference.detector",
     "annotate_video": "views.video",
     "detect_video": "inference.video",
-    "export": "inference.export",
+    "export": "exporting.export",
     "serve": "server.running",
     "draw": "views.drawing",
     "explain": "views.explain",
     "evaluate": "metrics.evaluation",
     "load": "inference.detector",
     "open_dataset": "datasets",
-    "quantise": "metrics.quantising",
+    "quantise": "quantisation.gate",
     "train": "training",
 }
 

@@ -13,8 +13,8 @@ from PIL import Image
 
 import lookonce
 from lookonce.errors import LookonceError, ModelError
-from lookonce.inference.description import Description, Head
-from lookonce.inference.fitting import decode_for, fit, place
+from lookonce.inference.preprocess import decode_for, fit, place
+from lookonce.runtime.description import Description, Head
 from toys import tile_graph, tile_picture
 
 PICTURE = tile_picture({(1, 2): 0, (3, 0): 2})

@@ -8,8 +8,8 @@ import pytest
 
 import lookonce
 from lookonce.cli.bench import SAMPLE_PHOTO
-from lookonce.inference import model
-from lookonce.inference.runtime import open_session
+from lookonce.runtime import model
+from lookonce.runtime.session import open_session
 from lookonce.training.export import to_onnx
 from lookonce.training.start import first_network, open_parent
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from lookonce.inference.fitting import fit
-from lookonce.inference.model import from_graph
+from lookonce.inference.preprocess import fit
+from lookonce.runtime.model import from_graph
 from lookonce.training.blueprint import DEFAULT_BACKBONE
 from lookonce.training.export import Decoded, to_onnx
 from lookonce.training.families import FAMILIES

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import lookonce
-from lookonce.inference.fitting import fit
+from lookonce.inference.preprocess import fit
 from toys import shape_scene, write_voc
 
 RUN = {"epochs": 8, "size": 128}

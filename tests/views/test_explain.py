@@ -13,8 +13,8 @@ from browsing import chromium_page
 from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector
-from lookonce.inference.fitting import fit
-from lookonce.inference.model import DEFAULT_MODEL, from_graph
+from lookonce.inference.preprocess import fit
+from lookonce.runtime.model import DEFAULT_MODEL, from_graph
 from lookonce.views import explain as explainer
 from lookonce.views.drawing import colour_of
 from lookonce.views.explain import explain, lowest_conf

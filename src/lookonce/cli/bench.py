@@ -9,9 +9,9 @@ from typer import Argument, Option
 import lookonce
 from lookonce.cli.console import say, say_json, say_table
 from lookonce.cli.options import AsJson, Cfg, ModelName, Names, Provider, Size, Threads
-from lookonce.inference.model import DEFAULT_MODEL
 from lookonce.inference.timing import peak_megabytes, time_stages, time_start_up
 from lookonce.media.images import read_image
+from lookonce.runtime.model import DEFAULT_MODEL
 
 SAMPLE_PHOTO = DEFAULT_MODEL.parent / "sample.jpg"
 

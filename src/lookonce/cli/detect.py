@@ -16,16 +16,16 @@ from lookonce.cli.options import AsJson, Cfg, Conf, Iou, ModelName, Names, Provi
 from lookonce.detections import Detections
 from lookonce.errors import ImageError, LookonceError
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
-from lookonce.inference.fitting import Placement
+from lookonce.inference.preprocess import ResizeTransform
 from lookonce.inference.records import record
 from lookonce.inference.video import detect_video
-from lookonce.media.addresses import Address, address_of
-from lookonce.media.ahead import ahead
-from lookonce.media.frames import RECONNECT_SECONDS, VideoError
 from lookonce.media.images import IMAGE_SUFFIXES
 from lookonce.media.sources import Input, find_inputs, output_paths
-from lookonce.media.video import VIDEO_SUFFIXES
 from lookonce.media.writing import picture_name, video_name, write_picture
+from lookonce.prefetch import prefetch
+from lookonce.video.addresses import Address, address_of
+from lookonce.video.frames import RECONNECT_SECONDS, VideoError
+from lookonce.video.reader import VIDEO_SUFFIXES
 from lookonce.views.video import annotate_video
 
 
@@ -86,7 +86,7 @@ def command(
     targets = output_paths(inputs, copies, out) if out else [None] * len(jobs)
 
     pictures = 0
-    photos = ahead(partial(_prepare_photo, detector), jobs)
+    photos = prefetch(partial(_prepare_photo, detector), jobs)
     for job, target, photo in zip(jobs, targets, photos, strict=True):
         try:
             if isinstance(photo, ImageError):
@@ -107,7 +107,7 @@ def command(
 def _look(
     name: str,
     tensor: Floats,
-    placement: Placement,
+    placement: ResizeTransform,
     detector: Detector,
     out: Path | None,
     as_json: bool,
@@ -158,7 +158,7 @@ def _copy_name(each: Input) -> Path:
 
 def _prepare_photo(
     detector: Detector, job: Path | Address
-) -> tuple[Floats, Placement] | ImageError | None:
+) -> tuple[Floats, ResizeTransform] | ImageError | None:
     """The network's input, or why there is none; or None for a video."""
     if isinstance(job, Address) or job.suffix.lower() in VIDEO_SUFFIXES:
         return None

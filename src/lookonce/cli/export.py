@@ -11,7 +11,7 @@ import lookonce
 from lookonce.cli.console import progress_bar, say
 from lookonce.cli.options import Cfg, Conf, Images, Iou, Names, Rename, renamed
 from lookonce.errors import LookonceError
-from lookonce.inference.model import Model, in_float, open_model
+from lookonce.runtime.model import Model, in_float, open_model
 
 
 class Layout(StrEnum):
@@ -51,7 +51,7 @@ def command(
     names: Names = None,
 ) -> None:
     """Write a model as one ONNX file that other programs can load."""
-    from lookonce.inference.export import check_target, export  # onnx is slow to import
+    from lookonce.exporting.export import check_target, export  # onnx is slow to import
 
     if int8 != (data is not None):
         raise LookonceError("--int8 and --data go together; give both, or neither")

@@ -14,8 +14,8 @@ from lookonce.datasets.builder import image_problem
 from lookonce.datasets.dataset import Dataset, Problem, Sample
 from lookonce.datasets.opening import DatasetSource, StrPath, open_dataset
 from lookonce.errors import ImageError
-from lookonce.media.ahead import ahead
 from lookonce.media.images import read_image
+from lookonce.prefetch import prefetch
 
 Progress = Callable[[int, int], None]
 """Told how many images are done, and how many there are."""
@@ -111,7 +111,7 @@ def _decode_all(dataset: Dataset, progress: Progress | None) -> tuple[list[Probl
     """Problems that only the pixels show, and the images that do not decode."""
     members = [(split, s.path) for split, samples in dataset.splits.items() for s in samples]
     threads = min(os.cpu_count() or 1, _MOST_THREADS)
-    digests = ahead(_digest, (path for _, path in members), threads)
+    digests = prefetch(_digest, (path for _, path in members), threads)
     problems, damaged = [], set()
     first: dict[bytes, tuple[str, Path]] = {}
     for done, ((split, path), digest) in enumerate(zip(members, digests, strict=True), 1):

@@ -9,10 +9,10 @@ import numpy as np
 from lookonce.boxes import Floats, areas, nms
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError, ModelError
-from lookonce.inference.description import Description
-from lookonce.inference.fitting import Placement, decode_for, fit
-from lookonce.inference.model import Model, ModelSource, open_model
+from lookonce.inference.preprocess import ResizeTransform, decode_for, fit
 from lookonce.media.images import ImageSource, name_of
+from lookonce.runtime.description import Description
+from lookonce.runtime.model import Model, ModelSource, open_model
 
 MAX_DETECTIONS = 1000
 MAX_SIZE = 4096
@@ -69,13 +69,15 @@ class Detector:
         """
         return self.find(*self.prepare(image, name), conf=conf, name=name or name_of(image))
 
-    def prepare(self, image: ImageSource, name: str | None = None) -> tuple[Floats, Placement]:
+    def prepare(
+        self, image: ImageSource, name: str | None = None
+    ) -> tuple[Floats, ResizeTransform]:
         """The first half of a call: decode and fit. Another thread may do it ahead of `find`."""
         pixels, full_size = decode_for(self.description, image, name)
         return fit(pixels, self.description, full_size)
 
     def find(
-        self, tensor: Floats, placement: Placement, *, conf: float | None = None, name: str
+        self, tensor: Floats, placement: ResizeTransform, *, conf: float | None = None, name: str
     ) -> Detections:
         """The second half of a call: run the network, and choose among its boxes."""
         conf = self.conf if conf is None else _fraction("conf", conf)
@@ -97,7 +99,7 @@ class Detector:
         return found[nms(found.boxes, found.scores, None, 0, self.twin_iou)]
 
     def select(
-        self, boxes: Floats, scores: Floats, placement: Placement, conf: float, limit: int
+        self, boxes: Floats, scores: Floats, placement: ResizeTransform, conf: float, limit: int
     ) -> Detections:
         """Threshold and suppress the network's (K, 4) boxes and (K, classes) scores."""
         rows, class_ids = np.divmod(np.flatnonzero(scores > conf), scores.shape[1])

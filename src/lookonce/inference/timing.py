@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.fitting import decode_for, fit
+from lookonce.inference.preprocess import decode_for, fit
 
 STAGES = ("decode", "fit", "network", "nms")
 _WARM_UP_RUNS = 5

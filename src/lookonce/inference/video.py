@@ -9,9 +9,9 @@ from typing import Any
 from lookonce.detections import Detections
 from lookonce.inference.detector import Detector
 from lookonce.inference.records import record
-from lookonce.media.ahead import ahead
-from lookonce.media.frames import RECONNECT_SECONDS, Frame, OnSound
-from lookonce.media.video import Video, VideoSource
+from lookonce.prefetch import prefetch
+from lookonce.video.frames import RECONNECT_SECONDS, Frame, OnSound
+from lookonce.video.reader import Video, VideoSource
 
 # A small network keeps two cores busier on a frame each than on one frame together.
 _FRAMES_AT_ONCE = 2
@@ -58,5 +58,5 @@ def detect_frames(
     with closing(video.frames(on_sound)) as frames:
         # Working ahead on a live source would only make its results older.
         yield from (
-            map(detect, frames) if video.decoder.live else ahead(detect, frames, _FRAMES_AT_ONCE)
+            map(detect, frames) if video.decoder.live else prefetch(detect, frames, _FRAMES_AT_ONCE)
         )

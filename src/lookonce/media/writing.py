@@ -7,7 +7,7 @@ from pathlib import Path
 from PIL import Image, PngImagePlugin
 
 from lookonce.files import SIGNATURE, replacing
-from lookonce.media.addresses import Address
+from lookonce.video.addresses import Address
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 _JPEG_LONGEST_SIDE = 65_500

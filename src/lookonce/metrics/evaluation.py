@@ -14,12 +14,12 @@ from lookonce.datasets.opening import StrPath
 from lookonce.detections import Detections
 from lookonce.errors import DatasetError, ImageError, LookonceError
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.fitting import Placement
-from lookonce.inference.model import ModelSource
-from lookonce.media.ahead import ahead
+from lookonce.inference.preprocess import ResizeTransform
 from lookonce.metrics import coco, voc
 from lookonce.metrics.naming import match_classes
 from lookonce.metrics.predictions import read_predictions
+from lookonce.prefetch import prefetch
+from lookonce.runtime.model import ModelSource
 
 # Average precision ranks all detections, so nearly everything is kept.
 SCORING_CONFIDENCE = 0.005
@@ -119,7 +119,7 @@ def predict(
     unwanted += [column for _, column in merges]
     unfiltered = Detector(detector.model, iou=detector.iou)
 
-    def prepare(sample: Sample) -> tuple[Floats, Placement] | None:
+    def prepare(sample: Sample) -> tuple[Floats, ResizeTransform] | None:
         try:
             return detector.prepare(sample.path)
         except ImageError as error:
@@ -128,7 +128,7 @@ def predict(
             return None
 
     results = []
-    for sample, fitted in zip(samples, ahead(prepare, samples), strict=True):
+    for sample, fitted in zip(samples, prefetch(prepare, samples), strict=True):
         found = Detections.empty()
         if fitted:
             boxes, scores = detector.model.run(fitted[0])

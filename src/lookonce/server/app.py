@@ -19,8 +19,8 @@ from lookonce.inference.records import record
 from lookonce.media.images import MAX_PIXELS
 from lookonce.server import schemas
 from lookonce.server.access import check_key
-from lookonce.server.envelope import Envelope, refusal
 from lookonce.server.metrics import Metrics
+from lookonce.server.middleware import Envelope, refusal
 from lookonce.server.settings import Settings
 from lookonce.server.uploads import Uploads
 from lookonce.server.workers import Workers

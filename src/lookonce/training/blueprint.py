@@ -9,7 +9,7 @@ from torch import Tensor
 
 from lookonce.errors import ModelError
 from lookonce.files import write_whole
-from lookonce.inference.description import FORMAT_VERSION, METADATA_KEY, check_version, tuples
+from lookonce.runtime.description import FORMAT_VERSION, METADATA_KEY, check_version, tuples
 
 DEFAULT_BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 

@@ -6,7 +6,7 @@ import warnings
 import torch
 from torch import Tensor, nn
 
-from lookonce.inference.model import with_description
+from lookonce.runtime.model import with_description
 from lookonce.training.blueprint import Blueprint
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Network

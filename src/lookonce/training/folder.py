@@ -7,7 +7,7 @@ from typing import Any
 
 from lookonce.errors import TrainingError
 from lookonce.files import write_whole
-from lookonce.inference.model import RUN_MODEL_FOLDER
+from lookonce.runtime.model import RUN_MODEL_FOLDER
 from lookonce.training.blueprint import Tensors, read_tensors, write_tensors
 
 _AVERAGE = "average/"

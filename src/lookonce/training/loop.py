@@ -16,7 +16,7 @@ from torch import Tensor
 
 from lookonce.datasets import Sample
 from lookonce.files import write_whole
-from lookonce.media.ahead import ahead
+from lookonce.prefetch import prefetch
 from lookonce.training.batches import Batches
 from lookonce.training.choices import choose_twin_iou
 from lookonce.training.folder import Position, RunFolder
@@ -79,7 +79,7 @@ class Loop:
         )
         plans = (self.schedule.plan(step, position) for step in itertools.count(position.step))
         loaders = 1 if team.device.type == "cpu" else torch.get_num_threads()
-        stream = ahead(lambda plan: batches(*plan), plans, loaders)
+        stream = prefetch(lambda plan: batches(*plan), plans, loaders)
         position.seconds = saved = validated = team.largest(time.monotonic() - self.began)[0]
         stopping = 0.0
         with _catching_interrupts() as interrupted:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from lookonce.errors import TrainingError
-from lookonce.inference.description import FORMAT_VERSION, check_version, tuples
+from lookonce.runtime.description import FORMAT_VERSION, check_version, tuples
 from lookonce.training.blueprint import Blueprint
 from lookonce.training.recipe import Recipe
 

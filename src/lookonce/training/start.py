@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from lookonce.errors import ModelError
-from lookonce.inference.model import GRAPH_FILE, WEIGHTS_FILE, locate
+from lookonce.runtime.model import GRAPH_FILE, WEIGHTS_FILE, locate
 from lookonce.training.blueprint import Blueprint, Tensors, read_weights
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Network

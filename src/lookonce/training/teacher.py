@@ -15,9 +15,9 @@ from torch import Tensor
 from lookonce.datasets import Sample
 from lookonce.datasets.dataset import evenly_spaced
 from lookonce.errors import ImageError, TrainingError
-from lookonce.media.ahead import ahead
 from lookonce.media.images import read_image
 from lookonce.media.pixels import resize
+from lookonce.prefetch import prefetch
 from lookonce.training.backbone import timm_model
 from lookonce.training.precision import has_fast_bfloat16
 from lookonce.training.team import Team
@@ -45,7 +45,7 @@ class Teacher:
     def features(self, samples: Sequence[Sample]) -> Iterator[Tensor]:
         """(patches, width) for each image, row by row."""
         mean, deviation = (torch.tensor(self.body.pretrained_cfg[key]) for key in ("mean", "std"))
-        for pixels in ahead(_square, samples):
+        for pixels in prefetch(_square, samples):
             image = ((pixels / 255 - mean) / deviation).permute(2, 0, 1)[None]
             tokens = self.body.forward_features(image.to(self.device, self.kind))
             yield tokens[0, self.body.num_prefix_tokens :].float().cpu()

@@ -14,8 +14,8 @@ from lookonce.errors import LookonceError
 from lookonce.files import may_replace
 from lookonce.inference.detector import Detector
 from lookonce.inference.video import DetectedFrame, detect_frames
-from lookonce.media.frames import RECONNECT_SECONDS
-from lookonce.media.video import Video, VideoSource
+from lookonce.video.frames import RECONNECT_SECONDS
+from lookonce.video.reader import Video, VideoSource
 from lookonce.views.drawing import draw
 
 _FRAMES_WAITING = 3
@@ -37,7 +37,7 @@ def annotate_video(
         raise LookonceError(f"{out}: is the video that is being read; choose another name")
     if not may_replace(out):
         raise LookonceError(f"{out}: was not written by lookonce; choose another name")
-    from lookonce.media.encoding import Encoder  # by now PyAV is known to be installed
+    from lookonce.video.encoding import Encoder  # by now PyAV is known to be installed
 
     encoder = Encoder(out, video.decoder)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from torch import Tensor, nn
 
 from lookonce.boxes import Floats
-from lookonce.inference.description import Description
+from lookonce.runtime.description import Description
 from lookonce.training.backbone import Backbone
 from lookonce.training.blueprint import Blueprint
 from lookonce.training.recipe import Recipe

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookonce.inference.description import Description, Head
+from lookonce.runtime.description import Description, Head
 from lookonce.training.assignment import assign
 from lookonce.training.backbone import Backbone
 from lookonce.training.blueprint import Blueprint

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookonce.grid import FIELDS
-from lookonce.inference.description import Description, Head
+from lookonce.runtime.description import Description, Head
 from lookonce.training.backbone import Backbone
 from lookonce.training.blueprint import Blueprint
 from lookonce.training.families.cells import corners_in_cells, label_tensors

@@ -17,8 +17,8 @@ from PIL import Image
 from lookonce.boxes import Floats
 from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.model import ModelSource
 from lookonce.media.images import ImageSource, name_of, read_image
+from lookonce.runtime.model import ModelSource
 from lookonce.views.drawing import colour_of
 from lookonce.views.page import image_uri, page
 

@@ -1,0 +1,1 @@
+"""Writing a model in the layouts that other programs read."""

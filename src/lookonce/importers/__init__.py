@@ -1,0 +1,1 @@
+"""Opening model files, lookonce's own and other tools'."""

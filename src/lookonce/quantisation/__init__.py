@@ -1,0 +1,1 @@
+"""Making a model in INT8, and measuring what that costs."""

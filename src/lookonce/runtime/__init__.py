@@ -1,0 +1,1 @@
+"""A model as ONNX Runtime runs it: its description, session and graph."""

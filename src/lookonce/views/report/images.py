@@ -1,0 +1,109 @@
+"""The report's worst images, with the truth beside the prediction."""
+
+import heapq
+import math
+from collections.abc import Sequence
+from html import escape
+
+from PIL import Image
+
+from lookonce.boxes import Floats
+from lookonce.errors import ImageError
+from lookonce.media.images import read_image
+from lookonce.metrics.error_analysis import Verdict
+from lookonce.views.page import image_uri
+
+WORST_IMAGES = 12
+_SIDE = 640
+_MOST_BOXES, _MOST_LABELS = 300, 15
+
+STYLE = """
+.worst { margin-top: 1.5rem; }
+.worst > div { display: grid; gap: 0.5rem; margin-top: 0.3rem;
+  grid-template-columns: repeat(auto-fit, minmax(min(20rem, 100%), 1fr)); }
+.worst figcaption b { color: var(--ink); }
+.worst svg { width: 100%; max-height: 28rem; background: #2a2e33; border-radius: 0.4rem; }
+.worst rect { fill: none; stroke: currentColor; stroke-width: 2;
+  vector-effect: non-scaling-stroke; }
+.worst text { fill: currentColor; stroke: #000; stroke-width: 3.5; stroke-linejoin: round;
+  paint-order: stroke; font-weight: 600; }
+.right { color: #4be37f; } .wrong { color: #ff6b61; } .missed { color: #ffd23f; }
+.ignored { color: #c9ced4; } .ignored rect { stroke-dasharray: 5 4; } .object { color: #6cc4ff; }
+.key span { background: #2a2e33; padding: 0.1rem 0.5rem; border-radius: 0.3rem;
+  white-space: nowrap; }
+"""
+
+Mark = tuple[Floats, str, str]
+"""A box, its text, and its class in the style sheet."""
+
+
+def section(verdicts: Sequence[Verdict]) -> str:
+    wrong = (verdict for verdict in verdicts if verdict.mistakes)
+    worst = heapq.nlargest(WORST_IMAGES, wrong, key=lambda verdict: verdict.mistakes.total())
+    if not worst:
+        return "<h2>Worst images</h2><p>No image has an error at this threshold.</p>"
+    return (
+        "<h2>Worst images</h2><p>Those with the most errors. Look for wrong and missing labels "
+        'here too. Point at a box for its name.</p><p class="key">First the truth: '
+        '<span class="object">object</span> <span class="missed">missed</span> '
+        '<span class="ignored">difficult or crowd</span></p><p class="key">Then the prediction: '
+        '<span class="right">correct</span> <span class="wrong">wrong</span> '
+        '<span class="ignored">ignored</span></p>'
+    ) + "".join(_figure(verdict, number) for number, verdict in enumerate(worst))
+
+
+def _figure(verdict: Verdict, number: int) -> str:
+    sample, found = verdict.sample, verdict.found
+    looks = ["object" if required else "ignored" for required in sample.required]
+    for row in verdict.missed:
+        looks[row] = "missed"
+    names = [found.classes[class_id] for class_id in sample.class_ids]
+    truths = list(zip(sample.boxes, names, looks, strict=True))
+    predictions = []
+    for box, name, value, kind in zip(
+        found.boxes, found.labels, found.scores, verdict.kinds, strict=True
+    ):
+        look = {"correct": "right", "ignored": "ignored"}.get(kind, "wrong")
+        predictions.append((box, f"{name} {value:.2f}" + f", {kind}" * (look == "wrong"), look))
+
+    scale = _SIDE / max(sample.width, sample.height)
+    size = sample.width * scale, sample.height * scale
+    try:
+        pixels = read_image(sample.path, at_least=math.ceil(min(size)))
+        link, note = f'href="{image_uri(Image.fromarray(pixels), _SIDE)}"', ""
+    except ImageError:
+        link, note = "", " (the image could not be read)"
+    picture = f'<image id="image-{number}" width="{size[0]:.1f}" height="{size[1]:.1f}" {link}/>'
+    counts = ", ".join(f"{count} {kind}" for kind, count in verdict.mistakes.most_common())
+    return (
+        f'<figure class="worst"><figcaption><b>{escape(sample.path.name)}</b>: {counts}{note}'
+        f"</figcaption><div>{_panel('truth', picture, truths, size, scale)}"
+        + _panel("prediction", f'<use href="#image-{number}"/>', predictions, size, scale)
+        + "</div></figure>"
+    )
+
+
+def _panel(
+    title: str, picture: str, marks: Sequence[Mark], size: tuple[float, float], scale: float
+) -> str:
+    marks = sorted(marks, key=lambda mark: mark[2] not in ("wrong", "missed"))[:_MOST_BOXES]
+    font = 14 * max(size[0] / 560, size[1] / 450)
+    boxes, texts = [], []
+    taken: list[tuple[float, float, float]] = []
+    for box, text, look in marks:
+        x1, y1, x2, y2 = (box * scale).tolist()
+        shape = f'x="{x1:.1f}" y="{y1:.1f}" width="{abs(x2 - x1):.1f}" height="{abs(y2 - y1):.1f}"'
+        boxes.append(
+            f'<g class="{look}"><title>{escape(text)}</title>'
+            f'<rect {shape} pointer-events="all"/></g>'
+        )
+        width = 0.62 * font * len(text)
+        x, y = max(2, min(x1, size[0] - width)), max(font, y1 - 4)
+        clear = not any(abs(y - v) < font and x < right and u < x + width for u, v, right in taken)
+        if clear and len(taken) < _MOST_LABELS:
+            taken.append((x, y, x + width))
+            texts.append(f'<text class="{look}" x="{x:.1f}" y="{y:.1f}">{escape(text)}</text>')
+    return (
+        f'<svg viewBox="0 0 {size[0]:.1f} {size[1]:.1f}" font-size="{font:.1f}" role="img" '
+        f'aria-label="{title}">{picture}{"".join(boxes[::-1] + texts)}</svg>'
+    )
