@@ -16,7 +16,7 @@ from PIL import Image
 
 import lookonce
 from lookonce.errors import ModelError
-from lookonce.exporting import layouts
+from lookonce.exporting import layouts, preprocess_graph
 from lookonce.exporting.export import export
 from lookonce.inference.preprocess import fit
 from lookonce.media.images import read_image
