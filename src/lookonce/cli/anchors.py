@@ -8,7 +8,7 @@ import lookonce
 from lookonce.anchors import fit_anchors
 from lookonce.cli.console import say, say_json, say_table
 from lookonce.cli.options import AsJson, DatasetPath, Images
-from lookonce.datasets.shapes import shapes_of
+from lookonce.datasets import shapes_of
 
 
 def command(

@@ -37,7 +37,7 @@ def _show(findings: "Findings") -> None:
     say_table(("split", "images", "with no objects", "boxes"), rows)
     say("")
     say_table(
-        ("class", *splits, "side 5%", "median", "95%"),
+        ("class", *splits, "size 5%", "median", "95%"),
         (
             [name]
             + [str(tally.per_class[name]) for tally in splits.values()]
@@ -46,5 +46,5 @@ def _show(findings: "Findings") -> None:
         ),
     )
     sizes = ", ".join(f"{boxes} {size}" for size, boxes in findings.by_size.items())
-    say(f"\nA side is the root of a box's area, in pixels. Parted at 32 and 96: {sizes}.")
+    say(f"\nBox size is √area, in pixels. Small is under 32, and large is 96 or more: {sizes}.")
     say(f"format {findings.format}, errors {findings.errors}, warnings {count - findings.errors}")

@@ -2,8 +2,8 @@
 
 from lookonce.datasets.checking import Progress, check
 from lookonce.datasets.converting import convert
-from lookonce.datasets.dataset import Dataset, Problem, Sample
-from lookonce.datasets.opening import DatasetSource, as_dataset, open_dataset
+from lookonce.datasets.dataset import Dataset, Problem, Sample, evenly_spaced, shapes_of
+from lookonce.datasets.loading import DatasetSource, StrPath, as_dataset, open_dataset
 
 __all__ = [
     "Dataset",
@@ -11,8 +11,11 @@ __all__ = [
     "Problem",
     "Progress",
     "Sample",
+    "StrPath",
     "as_dataset",
     "check",
     "convert",
+    "evenly_spaced",
     "open_dataset",
+    "shapes_of",
 ]

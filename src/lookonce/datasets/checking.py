@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Indices, areas
-from lookonce.datasets.builder import image_problem
 from lookonce.datasets.dataset import Dataset, Problem, Sample
-from lookonce.datasets.opening import DatasetSource, StrPath, open_dataset
+from lookonce.datasets.loading import DatasetSource, StrPath, open_dataset
+from lookonce.datasets.reading.builder import image_problem
 from lookonce.errors import ImageError
 from lookonce.media.images import read_image
 from lookonce.prefetch import prefetch
@@ -21,11 +21,11 @@ Progress = Callable[[int, int], None]
 """Told how many images are done, and how many there are."""
 
 SIZE_PERCENTILES = (5, 50, 95)
-_MOST_THREADS = 4
+_MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
-class Tally:
+class SplitCounts:
     """One split. `per_class` counts boxes, and `empty` counts images that have none."""
 
     images: int
@@ -44,7 +44,7 @@ class Findings:
 
     format: str
     classes: tuple[str, ...]
-    splits: dict[str, Tally]
+    splits: dict[str, SplitCounts]
     sizes: dict[str, list[float]]
     by_size: dict[str, int]
     problems: list[Problem]
@@ -63,7 +63,7 @@ class Findings:
             }
             for each in self.problems
         ]
-        splits = {name: vars(tally) for name, tally in self.splits.items()}
+        splits = {name: vars(counts) for name, counts in self.splits.items()}
         return vars(self) | {"classes": list(self.classes), "splits": splits, "problems": problems}
 
 
@@ -90,7 +90,7 @@ def check(
     return Findings(
         dataset.format,
         dataset.classes,
-        {name: _tally(members, dataset.classes) for name, members in splits.items()},
+        {name: _counts(members, dataset.classes) for name, members in splits.items()},
         sizes,
         dict(zip(("small", "medium", "large"), counts, strict=True)),
         sorted(dataset.problems + found, key=lambda p: (not p.error, str(p.file), p.line or 0)),
@@ -101,16 +101,16 @@ def _class_ids(samples: list[Sample]) -> Indices:
     return np.concatenate([np.empty(0, np.int64), *(sample.class_ids for sample in samples)])
 
 
-def _tally(samples: list[Sample], classes: tuple[str, ...]) -> Tally:
+def _counts(samples: list[Sample], classes: tuple[str, ...]) -> SplitCounts:
     counts = np.bincount(_class_ids(samples), minlength=len(classes)).tolist()
     empty = sum(not len(sample.boxes) for sample in samples)
-    return Tally(len(samples), empty, sum(counts), dict(zip(classes, counts, strict=True)))
+    return SplitCounts(len(samples), empty, sum(counts), dict(zip(classes, counts, strict=True)))
 
 
 def _decode_all(dataset: Dataset, progress: Progress | None) -> tuple[list[Problem], set[Path]]:
     """Problems that only the pixels show, and the images that do not decode."""
     members = [(split, s.path) for split, samples in dataset.splits.items() for s in samples]
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    threads = min(os.cpu_count() or 1, _MAX_THREADS)
     digests = prefetch(_digest, (path for _, path in members), threads)
     problems, damaged = [], set()
     first: dict[bytes, tuple[str, Path]] = {}

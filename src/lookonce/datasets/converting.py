@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from lookonce.datasets import coco, voc, yolo
 from lookonce.datasets.checking import Progress
 from lookonce.datasets.dataset import Dataset, Sample
-from lookonce.datasets.opening import DatasetSource, StrPath, as_dataset
-from lookonce.datasets.tree import folded
+from lookonce.datasets.formats import coco, voc, yolo
+from lookonce.datasets.loading import DatasetSource, StrPath, as_dataset
+from lookonce.datasets.reading.tree import folded
 from lookonce.errors import DatasetError
 from lookonce.media.images import read_header
 

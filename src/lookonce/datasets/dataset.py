@@ -1,12 +1,13 @@
 """The one type that every label format is read into."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce.boxes import Floats, Indices
+from lookonce.boxes import Floats, Indices, to_centres
 from lookonce.errors import DatasetError
 
 SPLITS = ("train", "val", "test")
@@ -14,7 +15,7 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:
-    """One image and its true objects.
+    """One image and its ground truth.
 
     width, height: of the upright image.
     boxes: (N, 4) corners in pixels of the upright image.
@@ -43,7 +44,7 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """Something wrong in a dataset. An error cost an image or its labels; the rest were mended.
+    """Something wrong in a dataset. An error cost an image or its labels; the rest were fixed.
 
     in_picture: the labels are sound, but the image's file is missing or damaged.
     """
@@ -98,7 +99,13 @@ class Dataset:
         return f"<Dataset {self.source}: {self.format}, {len(self.classes)} classes, {sizes}>"
 
 
-def evenly_spaced(samples: list[Sample], most: int) -> list[Sample]:
-    """Up to `most` of `samples`, from all along the list."""
-    count = min(most, len(samples))
+def evenly_spaced(samples: list[Sample], limit: int) -> list[Sample]:
+    """Up to `limit` of `samples`, from all along the list."""
+    count = min(limit, len(samples))
     return [samples[index * len(samples) // count] for index in range(count)]
+
+
+def shapes_of(samples: Iterable[Sample]) -> Floats:
+    """(N, 2) widths and heights as fractions of their images. Crowds are left out."""
+    each = (to_centres(s.boxes[~s.crowd])[:, 2:] / (s.width, s.height) for s in samples)
+    return np.concatenate([np.empty((0, 2)), *each])

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Floats
-from lookonce.datasets import Sample, coco
+from lookonce.datasets import Sample
+from lookonce.datasets.formats import coco
 from lookonce.detections import Detections
 
 FIGURES = {

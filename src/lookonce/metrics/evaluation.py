@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Floats
-from lookonce.datasets import DatasetSource, Progress, Sample, as_dataset
-from lookonce.datasets.opening import StrPath
+from lookonce.datasets import DatasetSource, Progress, Sample, StrPath, as_dataset
 from lookonce.detections import Detections
 from lookonce.errors import DatasetError, ImageError, LookonceError
 from lookonce.inference.detector import Detector, load

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.boxes import Floats, Indices, areas, iou
-from lookonce.datasets.dataset import Sample
+from lookonce.datasets import Sample
 from lookonce.detections import Detections
 
 MATCH_IOU = 0.5

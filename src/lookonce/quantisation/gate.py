@@ -4,9 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from lookonce.datasets import DatasetSource, Progress, as_dataset
-from lookonce.datasets.dataset import evenly_spaced
-from lookonce.datasets.opening import StrPath
+from lookonce.datasets import DatasetSource, Progress, StrPath, as_dataset, evenly_spaced
 from lookonce.errors import DatasetError, ImageError, ModelError
 from lookonce.inference.detector import Detector
 from lookonce.metrics.evaluation import percent, predict, score

@@ -11,8 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lookonce.boxes import iou
-from lookonce.datasets import Sample
-from lookonce.datasets.shapes import shapes_of
+from lookonce.datasets import Sample, shapes_of
 from lookonce.training.recipe import Recipe
 
 USUAL_SIZE, LEAST_SIZE, LARGEST_SIZE = 320, 128, 1280

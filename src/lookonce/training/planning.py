@@ -8,9 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from lookonce.datasets import Dataset, Sample
-from lookonce.datasets.dataset import evenly_spaced
-from lookonce.datasets.shapes import shapes_of
+from lookonce.datasets import Dataset, Sample, evenly_spaced, shapes_of
 from lookonce.errors import DatasetError, TrainingError
 from lookonce.inference.detector import MAX_SIZE
 from lookonce.training.blueprint import DEFAULT_BACKBONE, Blueprint

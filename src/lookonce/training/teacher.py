@@ -12,8 +12,7 @@ from contextlib import suppress
 import torch
 from torch import Tensor
 
-from lookonce.datasets import Sample
-from lookonce.datasets.dataset import evenly_spaced
+from lookonce.datasets import Sample, evenly_spaced
 from lookonce.errors import ImageError, TrainingError
 from lookonce.media.images import read_image
 from lookonce.media.pixels import resize

@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.datasets import Sample
-from lookonce.datasets.opening import StrPath
+from lookonce.datasets import Sample, StrPath
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
 from lookonce.files import write_whole

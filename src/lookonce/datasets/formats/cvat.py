@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
-from lookonce.datasets.builder import Builder, class_name
-from lookonce.datasets.entries import Box, Entry, Label, extent
-from lookonce.datasets.parsing import LabelError, line_of, mentions, number, read_xml
-from lookonce.datasets.tree import Tree, having, split_named
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.entries import Box, Entry, Label, extent
+from lookonce.datasets.reading.parsing import LabelError, line_of, mentions, number, read_xml
+from lookonce.datasets.reading.tree import Tree, having, split_named
 
 
 def claim(tree: Tree) -> list[Path]:

@@ -5,13 +5,20 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from lookonce.datasets.builder import Builder, class_name
 from lookonce.datasets.dataset import Dataset, Sample
-from lookonce.datasets.entries import Entry, Label
-from lookonce.datasets.finding import portable
-from lookonce.datasets.pairing import read_pairs
-from lookonce.datasets.parsing import LabelError, line_of, mentions, number, read_lines, read_xml
-from lookonce.datasets.tree import Tree, having, split_named
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.entries import Entry, Label
+from lookonce.datasets.reading.pairing import read_pairs
+from lookonce.datasets.reading.parsing import (
+    LabelError,
+    line_of,
+    mentions,
+    number,
+    read_lines,
+    read_xml,
+)
+from lookonce.datasets.reading.paths import portable
+from lookonce.datasets.reading.tree import Tree, having, split_named
 from lookonce.errors import DatasetError
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

@@ -100,7 +100,7 @@ def read_xml(file: Path) -> Element:
         cause = "declares XML entities, and the limit is none; remove its DOCTYPE"
         raise LabelError(file, expat.CurrentLineNumber, cause) from None
     except (ParseError, ValueError, LookupError) as error:
-        cause = f"is not readable XML ({str(error).partition(': line')[0]}); mend it, in UTF-8"
+        cause = f"is not readable XML ({str(error).partition(': line')[0]}); fix it, in UTF-8"
         raise LabelError(file, expat.CurrentLineNumber, cause) from None
     finally:
         del builder.expat  # a cycle would keep each file's parser until the next collection

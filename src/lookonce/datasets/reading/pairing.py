@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from lookonce.datasets.builder import Builder
-from lookonce.datasets.entries import Entry
-from lookonce.datasets.finding import portable
-from lookonce.datasets.parsing import LabelError, read_bytes
-from lookonce.datasets.tree import (
+from lookonce.datasets.reading.builder import Builder
+from lookonce.datasets.reading.entries import Entry
+from lookonce.datasets.reading.parsing import LabelError, read_bytes
+from lookonce.datasets.reading.paths import portable
+from lookonce.datasets.reading.tree import (
     IMAGE_FOLDERS,
     LABEL_FOLDERS,
     LABEL_SUFFIXES,

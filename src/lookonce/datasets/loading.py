@@ -4,10 +4,10 @@ import logging
 import os
 from pathlib import Path
 
-from lookonce.datasets import coco, cvat, labelme, tfcsv, voc, yolo, yolo_config
-from lookonce.datasets.builder import Builder
 from lookonce.datasets.dataset import Dataset
-from lookonce.datasets.tree import Tree
+from lookonce.datasets.formats import coco, csv, cvat, labelme, voc, yolo, yolo_config
+from lookonce.datasets.reading.builder import Builder
+from lookonce.datasets.reading.tree import Tree
 from lookonce.errors import DatasetError
 
 StrPath = str | os.PathLike[str]
@@ -21,7 +21,7 @@ _READERS = (
     (3, "voc", voc.claim, voc.read),
     (3, "labelme", labelme.claim, labelme.read),
     (3, "yolo", yolo.claim, yolo.read),
-    (4, "csv", tfcsv.claim, tfcsv.read),
+    (4, "csv", csv.claim, csv.read),
 )
 
 log = logging.getLogger(__name__)

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from lookonce.datasets.builder import Builder, class_name
-from lookonce.datasets.entries import Entry, Label
-from lookonce.datasets.parsing import LabelError, mentions, number, read_text
-from lookonce.datasets.tree import Tree, having
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.entries import Entry, Label
+from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_text
+from lookonce.datasets.reading.tree import Tree, having
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _ALIASES = {

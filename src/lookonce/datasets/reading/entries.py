@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from lookonce.datasets.parsing import LabelError
+from lookonce.datasets.reading.parsing import LabelError
 from lookonce.media.images import Header
 
 Box = tuple[float, float, float, float]
@@ -52,7 +52,7 @@ def extent(coordinates: Sequence[float]) -> Box:
     return min(xs), min(ys), max(xs), max(ys)
 
 
-def mend(entry: Entry, header: Header, warn: Warn) -> list[Label]:
+def sanitise(entry: Entry, header: Header, warn: Warn) -> list[Label]:
     """The entry's objects in pixels of the upright image, inside it, and none of zero size."""
     width, height = header.width, header.height
     kept, seen = [], set()

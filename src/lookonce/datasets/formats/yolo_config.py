@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from lookonce.datasets import yolo
-from lookonce.datasets.builder import Builder, class_name
-from lookonce.datasets.finding import locate
-from lookonce.datasets.parsing import LabelError, mentions, read_bytes, read_lines
-from lookonce.datasets.tree import Tree, having
+from lookonce.datasets.formats import yolo
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.parsing import LabelError, mentions, read_bytes, read_lines
+from lookonce.datasets.reading.paths import locate
+from lookonce.datasets.reading.tree import Tree, having
 from lookonce.errors import DatasetError
 from lookonce.media.images import IMAGE_SUFFIXES
 from lookonce.media.sources import files_below
@@ -71,7 +71,7 @@ def _yaml(file: Path) -> dict[str, Any]:
         config = yaml.load(read_bytes(file), yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark, cause = getattr(error, "problem_mark", None), getattr(error, "problem", "not UTF-8")
-        raise LabelError(file, mark and mark.line + 1, f"is not YAML ({cause}); mend it") from None
+        raise LabelError(file, mark and mark.line + 1, f"is not YAML ({cause}); fix it") from None
     if not isinstance(config, dict):
         raise LabelError(
             file, None, "has no `train`, `val` and `names`; give a dataset's data.yaml"
@@ -89,7 +89,7 @@ def _names(builder: Builder, file: Path, config: dict[str, Any]) -> yolo.Names:
     stated, count = config.get("names", ""), config.get("nc")
     count = int(count) if isinstance(count, str) and count.isdecimal() else None
     if stated in _NOTHING:
-        if count is None or count > yolo.MOST_UNNAMED_CLASSES:
+        if count is None or count > yolo.MAX_UNNAMED_CLASSES:
             raise LabelError(file, None, "has no `names`; list the classes' names there")
         return {index: str(index) for index in range(count)}
     if isinstance(stated, str):

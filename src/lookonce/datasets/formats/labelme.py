@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from lookonce.datasets.builder import Builder, class_name
-from lookonce.datasets.entries import Entry, Label, extent
-from lookonce.datasets.pairing import read_pairs
-from lookonce.datasets.parsing import LabelError, mentions, number, read_json
-from lookonce.datasets.tree import Tree, having
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.entries import Entry, Label, extent
+from lookonce.datasets.reading.pairing import read_pairs
+from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_json
+from lookonce.datasets.reading.tree import Tree, having
 
 _NO_AREA = ("point", "points", "line", "linestrip")
 

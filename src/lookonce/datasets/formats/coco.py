@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Floats, areas
-from lookonce.datasets.builder import Builder, class_name
 from lookonce.datasets.dataset import Dataset, Sample
-from lookonce.datasets.entries import Entry, Label, extent
-from lookonce.datasets.parsing import LabelError, mentions, number, read_json
-from lookonce.datasets.tree import Tree, having
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.entries import Entry, Label, extent
+from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_json
+from lookonce.datasets.reading.tree import Tree, having
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
 

@@ -11,13 +11,13 @@ import numpy as np
 import yaml
 
 from lookonce.boxes import to_centres
-from lookonce.datasets.builder import Builder, class_name
 from lookonce.datasets.dataset import Dataset
-from lookonce.datasets.entries import Entry, Label, extent
-from lookonce.datasets.finding import find_images, portable
-from lookonce.datasets.pairing import Pair, pair_up, refuse_unread, unread_labels
-from lookonce.datasets.parsing import LabelError, mentions, number, read_lines, read_text
-from lookonce.datasets.tree import IMAGE_FOLDERS, Tree, having, split_named
+from lookonce.datasets.reading.builder import Builder, class_name
+from lookonce.datasets.reading.entries import Entry, Label, extent
+from lookonce.datasets.reading.pairing import Pair, pair_up, refuse_unread, unread_labels
+from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_lines, read_text
+from lookonce.datasets.reading.paths import find_images, portable
+from lookonce.datasets.reading.tree import IMAGE_FOLDERS, Tree, having, split_named
 from lookonce.errors import DatasetError
 from lookonce.media.images import IMAGE_SUFFIXES
 
@@ -25,8 +25,8 @@ Names = Mapping[int, str]
 Members = dict[str | None, list[Path]]
 """The images of each split. Those under None take the split that their folders name."""
 
-MOST_UNNAMED_CLASSES = 10_000
-_LARGEST_FRACTION = 2
+MAX_UNNAMED_CLASSES = 10_000
+_MAX_FRACTION = 2
 _BACKGROUND = re.compile(r"background|negative|empty|^bg|^neg", re.IGNORECASE)
 _NAME_FILES = ("classes.txt", "labels.txt", "class_list.txt", "names.txt")
 
@@ -200,10 +200,10 @@ def _label(fields: list[str], names: Names, file: Path, line: int) -> Label:
     index = number(fields[0], "the class", file, line)
     # A fraction has no thousands, so here a comma can only be a decimal one.
     values = [number(text.replace(",", "."), "a coordinate", file, line) for text in fields[1:]]
-    if index not in (names or range(MOST_UNNAMED_CLASSES)):
+    if index not in (names or range(MAX_UNNAMED_CLASSES)):
         known = f"the {len(names)} names, which count from 0" if names else "the possible numbers"
         raise LabelError(file, line, f"class {index:g} is not among {known}; correct one of them")
-    if (largest := max(map(abs, values))) > _LARGEST_FRACTION:
+    if (largest := max(map(abs, values))) > _MAX_FRACTION:
         cause = f"{largest:g} looks like pixels; divide by the image's width and height"
         raise LabelError(file, line, cause)
     name = names[int(index)] if names else str(int(index))

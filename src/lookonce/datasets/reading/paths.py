@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from lookonce.datasets.parsing import LabelError
-from lookonce.datasets.tree import Tree, folded, split_named
+from lookonce.datasets.reading.parsing import LabelError
+from lookonce.datasets.reading.tree import Tree, folded, split_named
 from lookonce.media.images import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.datasets.dataset import SPLITS, Dataset, Problem, Sample
-from lookonce.datasets.entries import Entry, mend
-from lookonce.datasets.finding import find_images, portable
-from lookonce.datasets.parsing import LabelError
-from lookonce.datasets.tree import Tree
+from lookonce.datasets.reading.entries import Entry, sanitise
+from lookonce.datasets.reading.parsing import LabelError
+from lookonce.datasets.reading.paths import find_images, portable
+from lookonce.datasets.reading.tree import Tree
 from lookonce.errors import DatasetError, ImageError
 from lookonce.media.images import MAX_PIXELS, Header, read_header
 
@@ -111,7 +111,7 @@ class Builder:
         self._left_out[split] += 1
 
     def _sample(self, entry: Entry, path: Path, header: Header) -> Sample:
-        labels, classes = mend(entry, header, self.warn), self._classes
+        labels, classes = sanitise(entry, header, self.warn), self._classes
         stated = [label.stated for label in labels]
         return Sample(
             path,
