@@ -1,8 +1,5 @@
 """`lookonce detect`"""
 
-import signal
-from collections import Counter
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,22 +8,22 @@ from typer import Argument, Exit, Option
 
 import lookonce
 from lookonce.boxes import Floats
-from lookonce.cli.console import notice, progress_bar, say, say_json
+from lookonce.cli.console import notice, say, say_json
 from lookonce.cli.options import AsJson, Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
-from lookonce.detections import Detections
+from lookonce.cli.summaries import summary
+from lookonce.cli.watching import watch
 from lookonce.errors import ImageError, LookonceError
 from lookonce.inference.detector import MAX_DETECTIONS, Detector
 from lookonce.inference.preprocess import ResizeTransform
 from lookonce.inference.records import record
-from lookonce.inference.video import detect_video
 from lookonce.media.images import IMAGE_SUFFIXES
 from lookonce.media.sources import Input, find_inputs, output_paths
-from lookonce.media.writing import picture_name, video_name, write_picture
+from lookonce.media.writing import picture_name, write_picture
 from lookonce.prefetch import prefetch
 from lookonce.video.addresses import Address, address_of
 from lookonce.video.frames import RECONNECT_SECONDS, VideoError
+from lookonce.video.naming import video_name
 from lookonce.video.reader import VIDEO_SUFFIXES
-from lookonce.views.video import annotate_video
 
 
 def command(
@@ -92,7 +89,7 @@ def command(
             if isinstance(photo, ImageError):
                 raise photo
             if photo is None:
-                _watch(job, detector, target, reconnect, as_json)
+                watch(job, detector, target, reconnect, as_json)
             else:
                 _look(str(job), *photo, detector, target, as_json)
                 pictures += 1
@@ -119,37 +116,6 @@ def _look(
         say(f"{name}: {summary(found)}")
     if out:
         write_picture(lookonce.draw(name, found), out)
-
-
-def _watch(
-    source: Path | Address, detector: Detector, out: Path | None, reconnect: float, as_json: bool
-) -> None:
-    """Print each frame's JSON, or else a line whenever the objects in view change."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # finish the file, as for Ctrl-C
-    frames = (
-        annotate_video(source, detector, out, reconnect=reconnect)
-        if out
-        else detect_video(source, detector, reconnect=reconnect)
-    )
-    in_view = None
-    with closing(frames), progress_bar(isinstance(source, Path)) as progress:
-        for frame in frames:
-            if as_json:
-                say_json(frame.to_json())
-            elif in_view != (in_view := sorted(frame.detections.labels)):
-                say(f"{source} at {frame.time:.2f} s: {summary(frame.detections)}")
-            progress(frame.progress or 0, f"frame {frame.index}")
-
-
-def summary(found: Detections) -> str:
-    """Such as "2 person (0.91, 0.78), 1 dog (0.85)"."""
-    parts = []
-    for class_id, count in Counter(found.class_ids.tolist()).most_common():
-        scores = [f"{score:.2f}" for score in found.scores[found.class_ids == class_id][:5]]
-        parts.append(
-            f"{count} {found.classes[class_id]} ({', '.join(scores + ['...'] * (count > 5))})"
-        )
-    return ", ".join(parts) or "nothing found"
 
 
 def _copy_name(each: Input) -> Path:

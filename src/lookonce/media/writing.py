@@ -1,13 +1,10 @@
 """Writing pictures, and naming drawn copies."""
 
-import re
-import time
 from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
 from lookonce.files import SIGNATURE, replacing
-from lookonce.video.addresses import Address
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 _JPEG_LONGEST_SIDE = 65_500
@@ -16,14 +13,6 @@ _JPEG_LONGEST_SIDE = 65_500
 def picture_name(name: Path) -> Path:
     """The name for a drawn copy: the same for JPEG and PNG, and with `.jpg` added otherwise."""
     return name if name.suffix.lower() in _KEPT_SUFFIXES else name.with_name(f"{name.name}.jpg")
-
-
-def video_name(name: Path | Address) -> Path:
-    """The name for a drawn video. A stream's has the time in it, to spare earlier recordings."""
-    if isinstance(name, Address):
-        words = re.findall(r"[\w.]+", name.name.rpartition("://")[2], re.ASCII)
-        return Path(f"{'-'.join(words)[:100]}-{time.strftime('%Y%m%d-%H%M%S')}.mp4")
-    return name if name.suffix.lower() == ".mp4" else name.with_name(f"{name.name}.mp4")
 
 
 def write_picture(picture: Image.Image, path: Path) -> None:
