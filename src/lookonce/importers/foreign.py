@@ -9,9 +9,8 @@ import onnx
 import onnx.compose
 from onnx import GraphProto, ModelProto
 
-from lookonce.class_names import COCO_NAMES
+from lookonce.class_names import COCO_NAMES, read_names
 from lookonce.errors import ModelError, first_line
-from lookonce.importers.darknet.cfg import read_names
 from lookonce.importers.recognition import STRIDES, Layout, Recognised, recognise
 from lookonce.runtime.description import METADATA_KEY, Description, Fit
 from lookonce.runtime.graph_edit import graph_of, in_opset, joined, typed

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import onnx
 
+from lookonce.class_names import read_names
 from lookonce.errors import ModelError
-from lookonce.importers.darknet.cfg import read_names
 from lookonce.importers.darknet.network import Network, read_network
 from lookonce.runtime.description import METADATA_KEY, Description, Head
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from darknet_toys import DETECTION, REGION, YOLO, resized
 from lookonce.errors import ModelError
-from lookonce.importers.darknet.cfg import MAX_TEXT_BYTES, read_names
+from lookonce.importers.darknet.cfg import MAX_TEXT_BYTES
 from lookonce.importers.darknet.network import read_network
 
 CFGS = {"yolo": YOLO, "region": REGION, "v1": DETECTION}
@@ -150,14 +150,3 @@ def test_the_size_is_free_where_every_grid_follows_it(text, multiple, read):
 def test_yolo9000_is_refused_for_its_tree(data):
     with pytest.raises(ModelError, match=r"yolo9000.cfg, line 217: \[region\] tree=data/9k.tree"):
         read_network(data / "darknet/cfg/yolo9000.cfg")
-
-
-def test_names_as_people_save_them(tmp_path):
-    path = tmp_path / "x.names"
-    path.write_bytes("\ufeffcat \r\ntraffic light\r\n고양이\r\n\r\n".encode())
-    assert read_names(path, 3) == ("cat", "traffic light", "고양이")
-    with pytest.raises(ModelError, match="has 3 names, and the model has 20 classes"):
-        read_names(path, 20)
-    path.write_text("café", "cp1252")
-    with pytest.raises(ModelError, match="save it as UTF-8"):
-        read_names(path, 1)

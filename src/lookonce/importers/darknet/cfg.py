@@ -1,4 +1,4 @@
-"""Darknet's text files: the `.cfg`, as sections that know their lines, and the `.names`."""
+"""Darknet's `.cfg`, as sections that know their lines."""
 
 import math
 from collections.abc import Callable
@@ -84,8 +84,7 @@ class Section:
 def read_cfg(path: Path) -> list[Section]:
     """The sections in order, `[net]` first. Of two options with one key, the first holds."""
     sections: list[Section] = []
-    # Comments are often in some local encoding, and nothing else has any but ASCII letters.
-    for number, line in enumerate(_lines(path, errors="replace"), 1):
+    for number, line in enumerate(_lines(path), 1):
         text = "".join(line.split())
         if not text or text[0] in "#;":
             continue
@@ -104,23 +103,11 @@ def read_cfg(path: Path) -> list[Section]:
     return sections
 
 
-def read_names(path: Path, classes: int) -> tuple[str, ...]:
-    """One name a line, which must be as many as `classes`. Blank lines do not count."""
-    names = tuple(filter(None, map(str.strip, _lines(path, errors="strict"))))
-    if len(names) != classes:
-        raise ModelError(
-            f"{path}: has {len(names)} names, and the model has {classes} classes; "
-            "give the names that the model was trained with, one a line"
-        )
-    return names
-
-
-def _lines(path: Path, errors: str) -> list[str]:
+def _lines(path: Path) -> list[str]:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise ModelError(f"{path}: is over {MAX_TEXT_BYTES:,} bytes; give Darknet's text file")
-        return path.read_text("utf-8-sig", errors).split("\n")
-    except UnicodeDecodeError:
-        raise ModelError(f"{path}: is not UTF-8 text; save it as UTF-8") from None
+        # Comments are often in some local encoding, and nothing else has any but ASCII letters.
+        return path.read_text("utf-8-sig", "replace").split("\n")
     except OSError as error:
         raise ModelError(f"{path}: {error.strerror}; check the path") from None
