@@ -14,7 +14,7 @@ from lookonce.inference.video import detect_video
 from lookonce.prefetch import prefetch
 from lookonce.video import decoding
 from lookonce.video.frames import VideoError
-from lookonce.views.drawing import colour_of
+from lookonce.views.colours import colour_of
 from lookonce.views.video import annotate_video
 
 

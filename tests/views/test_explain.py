@@ -16,7 +16,7 @@ from lookonce.inference.detector import Detector
 from lookonce.inference.preprocess import fit
 from lookonce.runtime.model import DEFAULT_MODEL, from_graph
 from lookonce.views import explain as explainer
-from lookonce.views.drawing import colour_of
+from lookonce.views.colours import colour_of
 from lookonce.views.explain import explain, lowest_conf
 from toys import tile_graph, tile_picture
 

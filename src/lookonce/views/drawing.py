@@ -1,103 +1,117 @@
 """Boxes and labels on a picture, legible at any size."""
 
-import colorsys
 import math
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
-from lookonce.boxes import areas, iou
+from lookonce.boxes import Indices, areas
 from lookonce.detections import Detections
 from lookonce.media.images import ImageSource, read_image
+from lookonce.media.pixels import Pixels
+from lookonce.views.colours import Colour, colour_of
+from lookonce.views.lettering import label_height, label_width, render_label
 
-Colour = tuple[int, int, int]
-Rectangle = tuple[float, float, float, float]
-
-SMALLEST_TEXT = 12
-SMALLEST_PICTURE = 256
-"""A picture whose longer side is under this is enlarged, or its labels would hide it."""
-
-# Pillow's own font has little beyond ASCII. These are common on Linux, macOS and Windows.
-_WIDER_FONTS = (
-    "DejaVuSans.ttf",
-    "NotoSansCJK-Regular.ttc",
-    "Arial Unicode.ttf",
-    "arial.ttf",
-    "msyh.ttc",
-    "malgun.ttf",
-)
+MIN_TEXT_SIZE = 11
+MAX_LABELS = 500
+"""Text grows with the picture, so no picture has room for many more than this."""
+SMALL_OBJECT = 4
+"""No label covers a box whose size (√area) is under this many label heights."""
 
 
-def colour_of(class_id: int) -> Colour:
-    """A light colour that black text can be read on. Neighbouring classes get distant hues."""
-    golden_turn = (3 - math.sqrt(5)) / 2
-    red, green, blue = colorsys.hls_to_rgb((0.3 + class_id * golden_turn) % 1, 0.66, 0.95)
-    return round(red * 255), round(green * 255), round(blue * 255)
+def draw(
+    image: ImageSource, found: Detections, *, labels: bool = True, scores: bool = True
+) -> Image.Image:
+    """An upright copy of `image`, of the same size, with `found` drawn on it.
+
+    `labels=False` draws the boxes alone, and `scores=False` leaves the scores out of the labels.
+
+        lookonce.draw("street.jpg", found).save("drawn.jpg")
+    """
+    pixels = read_image(image).copy()
+    draw_in_place(pixels, found, labels=labels, scores=scores)
+    return Image.fromarray(pixels)
 
 
-def draw(image: ImageSource, found: Detections, *, scores: bool = True) -> Image.Image:
-    """An upright copy of `image` with `found` drawn on it."""
-    picture = Image.fromarray(read_image(image))
-    zoom = math.ceil(SMALLEST_PICTURE / max(picture.size))
-    if zoom > 1:
-        picture = picture.resize((picture.width * zoom, picture.height * zoom))
-    text_size = max(SMALLEST_TEXT, round(math.sqrt(picture.width * picture.height) / 38))
-    line = max(2, round(text_size / 6))
-    pen = ImageDraw.Draw(picture)
-    boxes = found.boxes * zoom
-    for row in np.argsort(-areas(boxes)):
-        pen.rectangle(boxes[row].tolist(), outline=colour_of(found.class_ids[row]), width=line)
+def draw_in_place(
+    pixels: Pixels,
+    found: Detections,
+    *,
+    labels: bool = True,
+    scores: bool = True,
+    texts: Sequence[str] | None = None,
+    colours: Sequence[Colour] | None = None,
+) -> None:
+    """`draw` on a writable (H, W, 3) uint8 RGB array, such as a video's frame.
 
-    labels = found.labels
-    tags: list[tuple[Rectangle, str, ImageFont.FreeTypeFont, Colour]] = []
-    for row in np.argsort(-found.scores, kind="stable"):
-        text = " ".join(labels[row].split()) + (f" {found.scores[row]:.2f}" if scores else "")
-        font, text = _font_for(text, text_size)
-        size = font.getlength(text) + 2 * line, text_size + 2 * line
-        place = _place(boxes[row].tolist(), size, picture.size, [tag[0] for tag in tags])
-        tags.append((place, text, font, colour_of(found.class_ids[row])))
-    for place, text, font, colour in reversed(tags):  # the best on top
-        pen.rectangle(place, fill=colour)
-        pen.text((place[0] + line, (place[1] + place[3]) / 2), text, "black", font, anchor="lm")
-    return picture
+    `texts` and `colours`, one for each box, stand in for the class's name and colour; the score
+    follows the text. No label covers another, or a small object. The best scores choose their
+    places first, and a label for which there is no room is left out.
 
+        draw_in_place(frame, tracked, texts=[f"#{i}" for i in tracked.track_ids], scores=False)
+    """
+    texts = found.labels if texts is None else texts
+    colours = [colour_of(i) for i in found.class_ids.tolist()] if colours is None else colours
+    if not len(texts) == len(colours) == len(found):
+        raise ValueError(f"{len(found)} boxes need as many texts and colours")
+    line = line_width(pixels)
+    outlines = _outlines(found, line, pixels)
+    corners = outlines.tolist()
+    for row in np.argsort(-areas(found.boxes)).tolist():  # the small on top
+        x1, y1, x2, y2 = corners[row]
+        box, colour = pixels[y1:y2, x1:x2], np.array(colours[row], np.uint8)
+        box[:line] = box[-line:] = box[:, :line] = box[:, -line:] = colour
+    if not labels:
+        return
 
-def _place(
-    box: list[float], size: tuple[float, float], picture: tuple[int, int], taken: list[Rectangle]
-) -> Rectangle:
-    """Where at a box's corners a label stays in the picture and covers the others least."""
-    (x1, y1, x2, y2), (width, height) = box, size
-    spots = []
-    for x in (x1, x2 - width):
-        for y in (y1 - height, y1, y2 - height, y2):
-            left, top = max(0, min(x, picture[0] - width)), max(0, min(y, picture[1] - height))
-            spots.append((left, top, left + width, top + height))
-    return spots[int(iou(spots, taken).sum(axis=1).argmin())]
-
-
-def _font_for(text: str, size: int) -> tuple[ImageFont.FreeTypeFont, str]:
-    """A font that has every letter of `text`; failing that, the text with escapes."""
-    if not text.isascii():
-        for name in _WIDER_FONTS:
-            if (font := _font(name, size)) and all(_has(font, c) for c in text if not c.isspace()):
-                return font, text
-    built_in = _font(None, size)
-    assert built_in is not None
-    return built_in, text.encode("ascii", "backslashreplace").decode()
+    size = text_size(pixels)
+    taken = np.zeros(pixels.shape[:2], bool)
+    small = areas(found.boxes) < (SMALL_OBJECT * label_height(size)) ** 2
+    for x1, y1, x2, y2 in outlines[small].tolist():
+        taken[y1:y2, x1:x2] = True
+    sizes = sorted({size, max(MIN_TEXT_SIZE, round(0.7 * size))}, reverse=True)
+    for row in np.argsort(-found.scores, kind="stable")[:MAX_LABELS].tolist():
+        text = f"{texts[row]} {found.scores[row]:.2f}".lstrip() if scores else texts[row]
+        for size, place in _places(corners[row], text, sizes, pixels):
+            if not taken[place].any():
+                taken[place] = True
+                pixels[place] = render_label(text, size, colours[row])
+                break
 
 
-@lru_cache(maxsize=64)
-def _font(name: str | None, size: int) -> ImageFont.FreeTypeFont | None:
-    try:
-        font = ImageFont.truetype(name, size) if name else ImageFont.load_default(size)
-    except OSError:
-        return None
-    assert isinstance(font, ImageFont.FreeTypeFont)
-    return font
+def text_size(pixels: Pixels) -> int:
+    """The size of font, in pixels, that suits a picture."""
+    return max(MIN_TEXT_SIZE, round(math.sqrt(pixels.shape[0] * pixels.shape[1]) / 42))
 
 
-@lru_cache(maxsize=4096)
-def _has(font: ImageFont.FreeTypeFont, letter: str) -> bool:
-    """Whether `letter` is drawn as something other than the font's sign for a missing one."""
-    return bytes(font.getmask(letter)) != bytes(font.getmask("\U0010ffff"))
+def line_width(pixels: Pixels) -> int:
+    """The width of line, in pixels, that suits a picture."""
+    return max(1, round(math.sqrt(pixels.shape[0] * pixels.shape[1]) / 260))
+
+
+def _outlines(found: Detections, line: int, pixels: Pixels) -> Indices:
+    """(N, 4) outer edges. Lines lie around a box, so that they do not fill a small one."""
+    height, width = pixels.shape[:2]
+    grown = np.nan_to_num(found.boxes).round() + np.array([1 - line, 1 - line, line, line])
+    outlines: Indices = grown.clip(0, (width, height, width, height)).astype(np.int64)
+    return outlines
+
+
+def _places(
+    outline: list[int], text: str, sizes: list[int], pixels: Pixels
+) -> Iterator[tuple[int, tuple[slice, slice]]]:
+    """Font sizes, and rows and columns, for a label that touches its box: the best first."""
+    x1, y1, x2, y2 = outline
+    if not text or x1 >= x2 or y1 >= y2:
+        return
+    for size in sizes:
+        width, height = label_width(text, size), label_height(size)
+        max_left, max_top = pixels.shape[1] - width, pixels.shape[0] - height
+        if max_left < 0 or max_top < 0:
+            continue
+        spots = [(x, y) for y in (y1 - height, y1, y2, y2 - height) for x in (x1, x2 - width)]
+        spots += [(x, y) for y in (y1, y2 - height) for x in (x2, x1 - width)]
+        for x, y in spots:
+            left, top = min(max(x, 0), max_left), min(max(y, 0), max_top)
+            yield size, np.s_[top : top + height, left : left + width]

@@ -19,7 +19,7 @@ from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector, load
 from lookonce.media.images import ImageSource, name_of, read_image
 from lookonce.runtime.model import ModelSource
-from lookonce.views.drawing import colour_of
+from lookonce.views.colours import colour_of
 from lookonce.views.page import image_uri, page
 
 MAX_SCORES = 10_000_000
