@@ -20,16 +20,21 @@ if TYPE_CHECKING:
     from lookonce.metrics.evaluation import evaluate
     from lookonce.quantisation.gate import quantise
     from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
+    from lookonce.tracking import Counter, Line, Tracker, Zone
     from lookonce.training import train
     from lookonce.views.drawing import draw
     from lookonce.views.explain import explain
     from lookonce.views.video import annotate_video
 
 __all__ = [
+    "Counter",
     "Dataset",
     "Detections",
     "Detector",
+    "Line",
     "LookonceError",
+    "Tracker",
+    "Zone",
     "anchors",
     "annotate_video",
     "check",
@@ -65,6 +70,10 @@ _HOMES = {
     "open_dataset": "datasets",
     "quantise": "quantisation.gate",
     "train": "training",
+    "Counter": "tracking",
+    "Line": "tracking",
+    "Tracker": "tracking",
+    "Zone": "tracking",
 }
 
 

@@ -10,6 +10,22 @@ from numpy.typing import ArrayLike
 from lookonce.boxes import Floats, Indices, as_boxes
 
 
+class Labels(list[str]):
+    """A list of class names that, compared with one name, gives a mask.
+
+    >>> Labels(["cat", "dog"]) == "dog"
+    array([False,  True])
+    """
+
+    def __eq__(self, other: object) -> Any:
+        if isinstance(other, str):
+            return np.array([label == other for label in self], bool)
+        return super().__eq__(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other) if isinstance(other, str) else super().__ne__(other)
+
+
 @dataclass(frozen=True, eq=False)
 class Detections:
     """Parallel arrays, one row an object.
@@ -18,12 +34,14 @@ class Detections:
     scores: float32 (N,), from 0 to 1.
     class_ids: int64 (N,), positions in `classes`.
     classes: the names of all the classes that could have been found.
+    track_ids: int64 (N,), which object each is from frame to frame; None unless they were tracked.
     """
 
     boxes: Floats
     scores: Floats
     class_ids: Indices
     classes: tuple[str, ...]
+    track_ids: Indices | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "boxes", as_boxes(self.boxes).astype(np.float32, copy=False))
@@ -34,15 +52,19 @@ class Detections:
             raise ValueError(f"{len(self.boxes)} boxes need as many scores and class ids")
         if len(self) and not 0 <= self.class_ids.min() <= self.class_ids.max() < len(self.classes):
             raise ValueError(f"class ids must be positions among {len(self.classes)} classes")
+        if self.track_ids is not None:
+            object.__setattr__(self, "track_ids", np.asarray(self.track_ids, np.int64))
+            if self.track_ids.shape != (len(self),):
+                raise ValueError(f"{len(self)} boxes need as many track ids")
 
     @classmethod
     def empty(cls, classes: Sequence[str] = ()) -> Self:
         return cls(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64), tuple(classes))
 
     @property
-    def labels(self) -> list[str]:
-        """The class name of each object."""
-        return [self.classes[i] for i in self.class_ids]
+    def labels(self) -> Labels:
+        """The class name of each object: a list, and `found[found.labels == "person"]` works."""
+        return Labels(self.classes[i] for i in self.class_ids.tolist())
 
     def __len__(self) -> int:
         return len(self.boxes)
@@ -51,12 +73,16 @@ class Detections:
         """The objects that a mask, a slice, an index or a list of indices picks."""
         rows = np.atleast_1d(np.arange(len(self))[index])  # type: ignore[index]
         return replace(
-            self, boxes=self.boxes[rows], scores=self.scores[rows], class_ids=self.class_ids[rows]
+            self,
+            boxes=self.boxes[rows],
+            scores=self.scores[rows],
+            class_ids=self.class_ids[rows],
+            track_ids=None if self.track_ids is None else self.track_ids[rows],
         )
 
     def to_json(self) -> list[dict[str, Any]]:
         """Plain values, as `lookonce detect --json` prints them."""
-        return [
+        objects = [
             {
                 "label": self.classes[class_id],
                 "class_id": class_id,
@@ -67,3 +93,7 @@ class Detections:
                 self.boxes.tolist(), self.scores.tolist(), self.class_ids.tolist(), strict=True
             )
         ]
+        if self.track_ids is not None:
+            for each, track_id in zip(objects, self.track_ids.tolist(), strict=True):
+                each["track_id"] = track_id
+        return objects
