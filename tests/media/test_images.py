@@ -6,7 +6,7 @@ import zlib
 import cv2
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, PngImagePlugin
 
 from lookonce.errors import ImageError, TooLargeError
 from lookonce.media.images import read_header, read_image
@@ -75,6 +75,55 @@ def test_sixteen_bit_files_are_scaled_by_the_bits_in_use(picture, suffix, bits, 
     file = cv2.imencode(suffix, deep)[1].tobytes()
     assert np.array_equal(read_image(file), expected)
     assert np.array_equal(read_image(Image.open(io.BytesIO(file))), expected)
+
+
+def deep_scene(background, thing):
+    samples = np.random.default_rng(0).integers(background, background + 20, (60, 80), np.uint16)
+    samples[20:24, 30:34] = thing
+    return samples
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".pgm"])
+@pytest.mark.parametrize("hot", [np.s_[0, 0], np.s_[5:7, 5:7], np.s_[::7, ::9], np.s_[:, 50]])
+@pytest.mark.parametrize(
+    ("background", "thing", "levels"), [(1000, 4000, (63, 249)), (51_300, 52_100, (2, 255))]
+)
+def test_deep_pictures_keep_their_contrast_despite_hot_pixels(
+    suffix, hot, background, thing, levels
+):
+    samples = deep_scene(background, thing)
+    samples[hot], samples[41, 41] = 65_535, 0
+    pixels = read_image(cv2.imencode(suffix, samples)[1].tobytes())
+    assert (np.median(pixels), pixels[22, 32, 0]) == pytest.approx(levels, abs=2)
+
+
+@pytest.mark.parametrize("place", ["profile", "comment", "late comment", "checksum"])
+def test_a_png_is_read_whatever_its_metadata(picture, place, tmp_path):
+    info = PngImagePlugin.PngInfo()
+    info.add_text("note", "x" * (9 if place == "checksum" else 2**21), zip=True)
+    options = {"icc_profile": bytes(2**21)} if place == "profile" else {"pnginfo": info}
+    file = encoded(Image.fromarray(picture), "PNG", **options)
+    if place == "late comment":
+        start, end = file.index(b"zTXt") - 4, file.index(b"IDAT") - 4
+        file = file[:start] + file[end:-12] + file[start:end] + file[-12:]
+    (tmp_path / "a.png").write_bytes(
+        file.replace(b"note", b"nope") if place == "checksum" else file
+    )
+    assert np.array_equal(read_image(tmp_path / "a.png"), picture)
+    assert read_header(tmp_path / "a.png").width == 64
+
+
+@pytest.mark.parametrize("options", [{}, {"optimize": True}, {"restart_marker_rows": 1}])
+@pytest.mark.parametrize("at_least", [None, 8])
+def test_a_jpeg_is_decoded_once(options, at_least, monkeypatch):
+    decoders, real = [], Image._getdecoder
+    monkeypatch.setattr(Image, "_getdecoder", lambda *args: decoders.append(args) or real(*args))
+    for seed in range(20):
+        noise = np.random.default_rng(seed).integers(0, 1 + 12 * seed, (40, 56, 3), np.uint8)
+        file = encoded(Image.fromarray(noise), "JPEG", **options)
+        whole, *cut = (read_image(file[:end], at_least=at_least) for end in (None, -1, -2))
+        assert np.array_equal([whole, whole], cut)
+    assert [arguments[1] for arguments in decoders].count("jpeg") == 60
 
 
 def test_float_pictures(picture):

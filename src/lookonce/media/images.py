@@ -4,11 +4,11 @@ import io
 import os
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import cv2
 import numpy as np
@@ -24,12 +24,15 @@ MAX_PIXELS = 170_000_000
 _HEIF_SUFFIXES = {".heic", ".heif"}
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
-    | {".avif", ".ppm", ".pgm", *_HEIF_SUFFIXES}
+    | {".avif", ".ppm", ".pgm", ".pbm", ".pnm", *_HEIF_SUFFIXES}
 )
 # Pillow knows more, but some (EPS) hand the file to another program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
 _WARNINGS_LOCK = threading.Lock()
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +47,7 @@ class Header:
 def read_header(path: str | os.PathLike[str]) -> Header:
     """Size and orientation, without decoding the pixels."""
     with _naming(name_of(path)), Path(path).open("rb") as file:
-        return _header(_open(file))
+        return _read(file, _header)
 
 
 def _header(image: Image.Image) -> Header:
@@ -77,23 +80,14 @@ def read_with_size(
         if not isinstance(source, str | os.PathLike | bytes):
             raise ImageError("give a path, a file's bytes, a PIL image or an RGB uint8 array")
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
-            image = _open(file)
-            header = _header(image)
-            try:
-                pixels = _decode(_reduced(image, at_least))
-            except OSError:
-                # A progressive JPEG that is cut between two scans would pass for a whole one.
-                if image.format not in ("JPEG", "MPO") or image.info.get("progressive"):
-                    raise
-                file.seek(0)
-                pixels = _decode_without_end_marker(file.read(), at_least)
-            return pixels, (header.width, header.height)
+            return _read(_padded(file), lambda image: _load(image, at_least))
 
 
-def _reduced(image: ImageFile.ImageFile, at_least: int | None) -> ImageFile.ImageFile:
+def _load(image: ImageFile.ImageFile, at_least: int | None) -> tuple[Pixels, tuple[int, int]]:
+    header = _header(image)
     if at_least:
         image.draft(None, (at_least, at_least))
-    return image
+    return _decode(image), (header.width, header.height)
 
 
 def _with_size(pixels: Pixels) -> tuple[Pixels, tuple[int, int]]:
@@ -115,6 +109,45 @@ def _naming(name: str) -> Iterator[None]:
     except Exception as error:  # decoders raise nearly anything on a damaged file
         cause = getattr(error, "strerror", None) or f"damaged or cut short ({error}); copy it again"
         raise ImageError(f"{name}: {cause}") from error
+
+
+def _padded(file: IO[bytes]) -> IO[bytes]:
+    """`file`, with padding if it is a JPEG that lacks its end marker, as some cameras write it.
+
+    libjpeg reads up to eight bytes ahead of the last block. Eight bytes of set bits, which are no
+    Huffman code, let it finish a whole picture, and are too few to finish one that is cut short.
+    """
+    unfinished = False
+    if file.read(2) == b"\xff\xd8":
+        file.seek(-2, os.SEEK_END)
+        unfinished = file.read() != b"\xff\xd9"
+    file.seek(0)
+    return io.BytesIO(file.read() + b"\xff\x00" * 8) if unfinished else file
+
+
+def _read(file: IO[bytes], use: Callable[[ImageFile.ImageFile], _Result]) -> _Result:
+    try:
+        return use(_open(file))
+    except TooLargeError:
+        raise
+    except (ValueError, ImageError):
+        # Pillow refuses a whole PNG for a profile or a comment that is large or damaged.
+        file.seek(0)
+        if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:
+            raise
+        return use(_open(_without_metadata(file)))
+
+
+def _without_metadata(png: IO[bytes]) -> IO[bytes]:
+    """A PNG of only those chunks, from the file's position on, that decide its pixels."""
+    kept = [_PNG_SIGNATURE]
+    while head := png.read(8):
+        length = int.from_bytes(head[:4]) + 4  # with its checksum
+        if head[4:] in _PNG_PIXEL_CHUNKS:
+            kept += head, png.read(length)
+        else:
+            png.seek(length, os.SEEK_CUR)
+    return io.BytesIO(b"".join(kept))
 
 
 def _open(file: IO[bytes]) -> ImageFile.ImageFile:
@@ -198,17 +231,3 @@ def _deep_colour(image: Image.Image) -> NDArray[Any] | None:
     if samples is None:
         raise OSError("its 16-bit samples do not decode")
     return samples[..., [2, 1, 0, 3][: samples.shape[2]]]
-
-
-def _decode_without_end_marker(jpeg: bytes, at_least: int | None) -> Pixels:
-    """Decode a JPEG that lacks only its last two bytes, as some cameras write it.
-
-    If the picture is all there, whatever comes after it changes nothing. If not, the filler is
-    decoded as part of it, and two fillers give two pictures.
-    """
-    first, second = (
-        _decode(_open(io.BytesIO(jpeg + filler + b"\xff\xd9"))) for filler in (b"", b"\xa5" * 64)
-    )
-    if not np.array_equal(first, second):
-        raise OSError("part of the picture is missing")
-    return _decode(_reduced(_open(io.BytesIO(jpeg + b"\xff\xd9")), at_least)) if at_least else first

@@ -11,22 +11,36 @@ from lookonce.errors import ImageError
 Pixels = NDArray[Any]
 """(H, W, 3) uint8, RGB."""
 
+_MIN_CONTRAST = 0.25
+
 
 def to_eight_bits(samples: NDArray[Any]) -> NDArray[np.uint8]:
-    """Scale deep samples so that 255 is the top of the fewest bits (8, 10, 12, ...) that hold them.
-
-    Floats that stay within 0 to 1 are taken as fractions of white. Alpha is scaled on its own.
-    """
+    """Scale deep samples linearly, between the levels of `_black_and_white`. Alpha is 16-bit."""
     if samples.ndim == 3 and samples.shape[2] == 4:
         return np.dstack([to_eight_bits(samples[..., :3]), (samples[..., 3] >> 8).astype(np.uint8)])
-    darkest, brightest = float(samples.min()), float(samples.max())
-    if not 0 <= darkest <= brightest < np.inf:
+    if not 0 <= float(samples.min()) <= float(samples.max()) < np.inf:
         raise ImageError("its samples are negative or not finite; save it with 8 or 16 bits")
-    bits = max(8, int(brightest).bit_length())
-    white = 1 if samples.dtype.kind == "f" and brightest <= 1 else 2 ** (bits + bits % 2) - 1
-    scaled = np.multiply(samples, 255 / white, dtype=np.float32)
+    scaled = samples.astype(np.float32, order="C")
+    black, white = _black_and_white(scaled, samples.dtype.kind == "f")
+    scaled -= black
+    scaled *= 255 / (white - black)
     eight: NDArray[np.uint8] = np.rint(scaled, out=scaled).clip(0, 255, out=scaled).astype(np.uint8)
     return eight
+
+
+def _black_and_white(samples: NDArray[np.float32], may_be_fractions: bool) -> tuple[float, float]:
+    """0 and the top of the fewest bits (8, 10, 12, ...) that hold the picture's range; or that
+    range itself, where it would get few grey levels, as a thermal camera's would.
+
+    The range is that of the 3×3 medians, which a hot pixel or a dead row does not move.
+    """
+    medians = cv2.medianBlur(samples, 3)
+    darkest, brightest = float(medians.min()), float(medians.max())
+    bits = max(8, int(brightest).bit_length())
+    white = 1 if may_be_fractions and brightest <= 1 else 2 ** (bits + bits % 2) - 1
+    if 0 < brightest - darkest < _MIN_CONTRAST * white:
+        return darkest, brightest
+    return 0, white
 
 
 def to_rgb(pixels: NDArray[np.uint8]) -> Pixels:
