@@ -59,7 +59,7 @@ def be_opencv(cfg: str, weights: str, tensor: str, threads: str, runs: str) -> i
 def compare(path: Path, options: argparse.Namespace, scratch: Path) -> float:
     """Print one model's row, and give lookonce's time over OpenCV's."""
     from lookonce.importers.darknet.network import read_network
-    from lookonce.runtime.model import open_model
+    from lookonce.importers.opening import open_model
 
     random = np.random.default_rng(0)
     cfg, weights, names = path.with_suffix(".cfg"), path, scratch / "any.names"

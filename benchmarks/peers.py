@@ -10,6 +10,7 @@ model runs in lookonce with its own fitting and thresholds. Untrained ones are o
 import argparse
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,12 +21,11 @@ import numpy as np
 
 import lookonce
 from lookonce.boxes import Floats, to_corners
-from lookonce.class_names import COCO_NAMES, VOC_SPELLINGS
+from lookonce.class_names import COCO_NAMES
 from lookonce.importers.darknet.network import read_network
 from lookonce.inference.timing import time_start_up
 from lookonce.media.images import read_image
 from lookonce.media.pixels import Pixels
-from lookonce.prefetch import prefetch
 from lookonce.runtime.model import FLOAT_DEFAULT
 from lookonce.runtime.session import onnxruntime
 
@@ -130,17 +130,13 @@ def time_folder(entry: Entry, files: list[Path], threads: int) -> float:
     """Images a second, from files to boxes, as `lookonce detect` does it."""
     detector = lookonce.load(**entry.options, threads=threads)
     began = time.perf_counter()
-    for fitted in prefetch(detector.prepare, files):
-        detector.find(*fitted, name="a photo")
+    deque(detector.stream(files), maxlen=0)
     return len(files) / (time.perf_counter() - began)
 
 
 def score(entry: Entry, dataset: lookonce.Dataset) -> float:
     detector = lookonce.load(**entry.options)
-    rename = {old: new for old, new in VOC_SPELLINGS.items() if old in detector.classes}
-    return (
-        100 * lookonce.evaluate(dataset, detector, split="test", metric="voc07", rename=rename).map
-    )
+    return 100 * lookonce.evaluate(dataset, detector, split="test", metric="voc07").map
 
 
 def plot(entries: list[Entry], threads: int, path: Path) -> None:

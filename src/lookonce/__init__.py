@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from lookonce.datasets import Dataset, check, convert, open_dataset
     from lookonce.exporting.export import export
     from lookonce.inference.detector import Detector, load
+    from lookonce.inference.records import Result
     from lookonce.inference.video import detect_video
     from lookonce.metrics.evaluation import evaluate
     from lookonce.quantisation.gate import quantise
@@ -33,6 +34,7 @@ __all__ = [
     "Detector",
     "Line",
     "LookonceError",
+    "Result",
     "Tracker",
     "Zone",
     "anchors",
@@ -59,6 +61,7 @@ _HOMES = {
     "check": "datasets",
     "convert": "datasets",
     "Detector": "inference.detector",
+    "Result": "inference.records",
     "annotate_video": "views.video",
     "detect_video": "inference.video",
     "export": "exporting.export",

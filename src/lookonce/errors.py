@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 
 class LookonceError(Exception):
-    """A failure that the user can mend."""
+    """A failure that the user can fix."""
 
 
 class ImageError(LookonceError):
@@ -18,6 +18,10 @@ class TooLargeError(ImageError):
 
 class ModelError(LookonceError):
     """A model that cannot be loaded, or cannot do what was asked."""
+
+
+class ProviderError(ModelError):
+    """An execution provider that cannot run a model."""
 
 
 class DatasetError(LookonceError):

@@ -18,11 +18,14 @@ import lookonce
 from lookonce.errors import ModelError
 from lookonce.exporting import layouts, preprocess_graph
 from lookonce.exporting.export import export
-from lookonce.inference.preprocess import fit
+from lookonce.importers.opening import from_graph
+from lookonce.inference.postprocess import postprocess
+from lookonce.inference.preprocess import preprocess
 from lookonce.media.images import read_image
 from lookonce.media.pixels import resize
 from lookonce.runtime.description import Description
-from lookonce.runtime.model import DEFAULT_MODEL, from_graph, with_description
+from lookonce.runtime.graph_edit import without_layout
+from lookonce.runtime.model import DEFAULT_MODEL, with_description
 from lookonce.runtime.session import open_session
 from toys import COLOURS, tile_graph, tile_picture
 
@@ -59,6 +62,11 @@ def free_model(fit="area", twin_iou=None):
     return from_graph(with_description(model.SerializeToString(), description), "free", 1)
 
 
+def raw_detections(rows, transform, detector):
+    boxes = lookonce.boxes.to_corners(rows[:, :4])
+    return postprocess(boxes, rows[:, 4:], transform, detector.options)[0]
+
+
 def rows_of(found):
     return np.column_stack([found.boxes, found.scores, found.class_ids])
 
@@ -93,11 +101,11 @@ def test_raw_is_folded_and_agrees_in_opencv(tmp_path):
     source, path = free_model(), tmp_path / "raw.onnx"
     export(source, path, "raw", size=(112, 80))  # what "area" chooses for 4:3
     assert not {"Shape", "NonZero", "Cast"} & {node.op_type for node in onnx.load(path).graph.node}
-    images, placement = fit(PHOTO, source.description)
+    images, transform = preprocess(PHOTO, source.description)
     net = cv2.dnn.readNetFromONNX(str(path))
     net.setInput(images)
     rows, detector = net.forward()[0].T, lookonce.Detector(source)
-    found = detector.select(lookonce.boxes.to_corners(rows[:, :4]), rows[:, 4:], placement, 0.4, 99)
+    found = raw_detections(rows, transform, detector)
     assert len(found) > 5
     assert_same_objects(rows_of(found), rows_of(detector(PHOTO)))
 
@@ -116,10 +124,10 @@ def test_nms_fits_and_selects_as_lookonce_does(nms_export, width, height):
     source, session = nms_export
     pixels = resize(PHOTO, width, height)
     rows, images = session.run(None, {"image": pixels})
-    fitted, placement = fit(pixels, source.description)
+    fitted, transform = preprocess(pixels, source.description)
     exact = platform.machine() == "x86_64"  # elsewhere, OpenCV may round in another way
     np.testing.assert_allclose(images, fitted, atol=0 if exact else 2.01 / 255)
-    found = lookonce.Detector(source).select(*source.run(images), placement, 0.4, 1000)
+    found, _ = postprocess(*source.run(images), transform, lookonce.Detector(source).options)
     assert_same_objects(rows, rows_of(found))
     assert (np.diff(rows[:, 4]) <= 0).all()
 
@@ -159,7 +167,7 @@ def test_an_export_is_a_model_again(tmp_path, layout):
     source = free_model("letterbox")
     export(source, tmp_path / "a.onnx", layout, conf=0.5, size=64)
     graph = (tmp_path / "a.onnx").read_bytes()
-    again = from_graph(graph if layout == "native" else layouts.without_layout(graph), "a.onnx")
+    again = from_graph(graph if layout == "native" else without_layout(graph), "a.onnx")
     expected = lookonce.Detector(source, conf=0.5, size=64)(PHOTO)
     assert len(expected)
     assert_same_objects(rows_of(lookonce.Detector(again)(PHOTO)), rows_of(expected))
@@ -187,7 +195,7 @@ def test_a_wrong_export_is_not_written(tmp_path, monkeypatch, layout, text, righ
 def test_nms_is_checked_even_if_no_test_picture_has_an_object(tmp_path, monkeypatch):
     monkeypatch.setattr(layouts, "_SELECT", layouts._SELECT.replace("Mul (moved,", "Div (moved,"))
     source = free_model()
-    source = replace(source, description=replace(source.description, confidence=1))
+    source = source.described(replace(source.description, confidence=1))
     with pytest.raises(ModelError, match="differs from its source"):
         export(source, tmp_path / "a.onnx", "nms")
 
@@ -222,7 +230,7 @@ def test_the_command(cli, tmp_path):
 def assert_agrees_elsewhere(source, folder):
     """Both layouts of a real network, on a square photo, at a threshold that no score is near."""
     pixels = resize(PHOTO, *source.description.size)
-    images, placement = fit(pixels, source.description)
+    images, transform = preprocess(pixels, source.description)
     best = np.sort(source.run(images)[1], axis=None)[-30:]
     gap = np.diff(best[:-3]).argmax()
     detector = lookonce.Detector(source, conf=float(best[gap : gap + 2].mean()))
@@ -237,8 +245,7 @@ def assert_agrees_elsewhere(source, folder):
     net = cv2.dnn.readNetFromONNX(str(folder / "raw.onnx"))
     net.setInput(cv2.dnn.blobFromImage(pixels, 1 / 255))
     rows = net.forward()[0].T
-    boxes = lookonce.boxes.to_corners(rows[:, :4])
-    found = detector.select(boxes, rows[:, 4:], placement, detector.conf, 1000)
+    found = raw_detections(rows, transform, detector)
     assert_same_objects(rows_of(found), expected, 0.05, 1e-4)
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 import lookonce
 from lookonce.errors import LookonceError, ModelError
-from lookonce.inference.preprocess import decode_for, fit, place
+from lookonce.inference.preprocess import decode_for, preprocess, resize_transform
 from lookonce.runtime.description import Description, Head
 from toys import tile_graph, tile_picture
 
@@ -49,7 +49,7 @@ def test_padding_is_taken_off_again(tmp_path, how, top):
     picture[64:, 192:] = (0, 255, 0)
     detector = lookonce.load(tmp_path)
     assert by_label(detector(picture)) == {"green": [192, 64, 256, 128]}
-    tensor, placement = fit(picture, detector.description)
+    tensor, placement = preprocess(picture, detector.description)
     assert placement.offset == (0, top)
     assert tensor[0, :, -1, 0] == pytest.approx(114 / 255)
 
@@ -57,7 +57,7 @@ def test_padding_is_taken_off_again(tmp_path, how, top):
 @given(st.integers(1, 20_000), st.integers(1, 20_000), st.sampled_from([64, 320, 640]))
 def test_an_area_fit_keeps_to_the_models_pixels(width, height, size):
     description = Description("nano", ("a",), (size, size), "area", 32)
-    across, down = place(width, height, description).input
+    across, down = resize_transform(width, height, description).input
     assert across % 32 == down % 32 == 0
     assert 0.75 * size**2 <= across * down <= size**2
     assert (across - down) * (width - height) >= 0

@@ -8,8 +8,7 @@ import pytest
 
 import lookonce
 from lookonce.cli.bench import SAMPLE_PHOTO
-from lookonce.runtime import model
-from lookonce.runtime.session import open_session
+from lookonce.importers import opening
 from lookonce.training.export import to_onnx
 from lookonce.training.start import first_network, open_parent
 
@@ -35,7 +34,7 @@ def test_training_starts_from_the_same_network():
     parent, exact = open_parent("default"), lookonce.load("default-float")
     graph = to_onnx(first_network(parent.blueprint, parent, 0), parent.blueprint)
     images, _ = exact.prepare(SAMPLE_PHOTO)
-    scores = model.from_graph(graph, "rebuilt").run(images)[1]
+    scores = opening.from_graph(graph, "rebuilt").run(images)[1]
     np.testing.assert_allclose(scores, exact.model.run(images)[1], atol=0.01)
 
 
@@ -47,8 +46,8 @@ def test_a_model_with_no_residual_blocks_loses_nothing_by_gaining_them():
         parent.blueprint, replace(parent, blueprint=shallow, weights=network.state_dict()), 0
     )
     images, _ = lookonce.load().prepare(SAMPLE_PHOTO)
-    before = model.from_graph(to_onnx(network, shallow), "shallow").run(images)
-    after = model.from_graph(to_onnx(deepened, parent.blueprint), "deepened").run(images)
+    before = opening.from_graph(to_onnx(network, shallow), "shallow").run(images)
+    after = opening.from_graph(to_onnx(deepened, parent.blueprint), "deepened").run(images)
     np.testing.assert_allclose(after[1], before[1], atol=1e-5)
 
 
@@ -56,9 +55,3 @@ def test_a_model_with_no_residual_blocks_loses_nothing_by_gaining_them():
 def test_only_exports_for_other_runtimes_are_float(tmp_path, layout, int8):
     lookonce.export("default", tmp_path / "a.onnx", layout)
     assert is_int8((tmp_path / "a.onnx").read_bytes()) == int8
-
-
-def test_other_providers_get_the_float_form(monkeypatch):
-    monkeypatch.setattr(model, "choose_provider", lambda name: "CUDA")
-    monkeypatch.setattr(model, "open_session", lambda graph, *_: open_session(graph))
-    assert not is_int8(model.open_model().graph)

@@ -10,9 +10,10 @@ from PIL import Image, ImageEnhance, ImageOps
 import lookonce
 from lookonce.cli.bench import SAMPLE_PHOTO
 from lookonce.errors import DatasetError, ModelError
+from lookonce.importers.opening import from_graph
 from lookonce.quantisation import gate
 from lookonce.quantisation.int8 import to_int8
-from lookonce.runtime.model import from_graph, locate
+from lookonce.runtime.model import locate
 from toys import write_voc
 
 FLOAT = "default-float"

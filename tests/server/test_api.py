@@ -173,10 +173,10 @@ def test_a_full_queue_is_refused_and_those_who_left_are_skipped(tile_model):
     gate, calls = threading.Event(), []
 
     class Gated(lookonce.Detector):
-        def prepare(self, image, name=None):
+        def detect(self, image, name=None):
             if name:
                 calls.append(gate.wait(30))
-            return super().prepare(image, name)
+            return super().detect(image, name)
 
     detector = Gated(lookonce.load(tile_model).model)
     with running(detector, workers=1, max_queue=1) as address, ThreadPoolExecutor() as pool:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from lookonce.inference.preprocess import fit
-from lookonce.runtime.model import from_graph
+from lookonce.importers.opening import from_graph
+from lookonce.inference.preprocess import preprocess
 from lookonce.training.blueprint import DEFAULT_BACKBONE
 from lookonce.training.export import Decoded, to_onnx
 from lookonce.training.families import FAMILIES
@@ -49,7 +49,7 @@ def test_a_family_learns_and_its_export_gives_the_same_boxes(arch, options):
 
     model = from_graph(to_onnx(network, blueprint), arch)
     wide = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
-    tensor, _ = fit(wide, model.description)
+    tensor, _ = preprocess(wide, model.description)
     with torch.no_grad():
         expected = Decoded(network, blueprint)(torch.from_numpy(tensor))
     outputs = dict(zip(expected, model.run(tensor, list(expected)), strict=True))

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import lookonce
-from lookonce.inference.preprocess import fit
+from lookonce.inference.preprocess import preprocess
 from toys import shape_scene, write_voc
 
 RUN = {"epochs": 8, "size": 128}
@@ -87,7 +87,7 @@ def test_a_3x3x2x8_network_finds_a_pedestrian_and_a_car_in_one_cell(tmp_path):
     detector = lookonce.load(lookonce.train(data, tmp_path / "run", **options))
 
     image, objects = street(random, casts[0])
-    (head,) = detector.model.run(fit(np.asarray(image), detector.description)[0], ["head_0"])
+    (head,) = detector.model.run(preprocess(np.asarray(image), detector.description)[0], ["head_0"])
     assert head.shape == (3, 3, 2 * 8)
     found = detector(image)
     assert sorted(found.labels) == ["car", "pedestrian"]

@@ -12,9 +12,10 @@ import lookonce
 from browsing import chromium_page
 from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 from lookonce.errors import LookonceError
+from lookonce.importers.opening import from_graph
 from lookonce.inference.detector import Detector
-from lookonce.inference.preprocess import fit
-from lookonce.runtime.model import DEFAULT_MODEL, from_graph
+from lookonce.inference.preprocess import preprocess
+from lookonce.runtime.model import DEFAULT_MODEL
 from lookonce.views import explain as explainer
 from lookonce.views.colours import colour_of
 from lookonce.views.explain import explain, lowest_conf
@@ -130,7 +131,7 @@ def test_each_kind_of_head_agrees_with_the_detector(text, show, tmp_path):
     page.select_option("#head", index=index)
     page.click("#grid", position={"x": 5, "y": 5})
     page.press("#grid", "ArrowRight")
-    tensor, _ = fit(BLOCKS, detector.description)
+    tensor, _ = preprocess(BLOCKS, detector.description)
     raw, objectness = detector.model.run(tensor, [f"head_{index}", "objectness"])
     assert numbers(page, "#vector b") == pytest.approx(raw[0, 1], abs=0.006, rel=0.006)
     assert page.locator("#vector .field").count() == 5 * head.boxes

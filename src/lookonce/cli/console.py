@@ -3,13 +3,16 @@
 import json
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bar
 from rich.table import Table
+
+from lookonce.progress import Progress
 
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
@@ -59,7 +62,7 @@ def show_logs() -> None:
 
 
 @contextmanager
-def progress_bar(shown: bool = True) -> Iterator[Callable[[float, str], None]]:
+def progress_bar(shown: bool = True) -> Iterator[Progress]:
     """Yield a function to tell how far the work is, from 0 to 1, with a line of status.
 
     A terminal gets a bar with the time left; a log file gets a line now and then.
@@ -71,7 +74,7 @@ def progress_bar(shown: bool = True) -> Iterator[Callable[[float, str], None]]:
         TimeRemainingColumn(),
     )
     live = shown and err.is_terminal
-    with Progress(
+    with Bar(
         *columns, console=err, transient=True, disable=not live, redirect_stdout=out.is_terminal
     ) as bar:
         task = bar.add_task("starting", total=1)

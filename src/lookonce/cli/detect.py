@@ -1,29 +1,29 @@
 """`lookonce detect`"""
 
-from functools import partial
+from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
 import lookonce
-from lookonce.boxes import Floats
 from lookonce.cli.console import notice, say, say_json
 from lookonce.cli.options import AsJson, Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
 from lookonce.cli.summaries import summary
 from lookonce.cli.watching import watch
 from lookonce.errors import ImageError, LookonceError
-from lookonce.inference.detector import MAX_DETECTIONS, Detector
-from lookonce.inference.preprocess import ResizeTransform
-from lookonce.inference.records import record
-from lookonce.media.images import IMAGE_SUFFIXES
+from lookonce.inference.detector import Detector
+from lookonce.inference.postprocess import MAX_DETECTIONS
+from lookonce.inference.records import Result
+from lookonce.media.images import IMAGE_SUFFIXES, name_of
 from lookonce.media.sources import Input, find_inputs, output_paths
-from lookonce.media.writing import picture_name, write_picture
-from lookonce.prefetch import prefetch
+from lookonce.media.writing import picture_name
 from lookonce.video.addresses import Address, address_of
 from lookonce.video.frames import RECONNECT_SECONDS, VideoError
 from lookonce.video.naming import video_name
 from lookonce.video.reader import VIDEO_SUFFIXES
+from lookonce.views.photos import annotate_photos
 
 
 def command(
@@ -83,52 +83,45 @@ def command(
     targets = output_paths(inputs, copies, out) if out else [None] * len(jobs)
 
     pictures = 0
-    photos = prefetch(partial(_prepare_photo, detector), jobs)
-    for job, target, photo in zip(jobs, targets, photos, strict=True):
-        try:
-            if isinstance(photo, ImageError):
-                raise photo
-            if photo is None:
-                watch(job, detector, target, reconnect, as_json)
-            else:
-                _look(str(job), *photo, detector, target, as_json)
-                pictures += 1
-        except (ImageError, VideoError) as error:
-            notice(f"error: {error}")
-            failures += 1
+    for is_video, run in groupby(zip(jobs, targets, strict=True), lambda job: _is_video(job[0])):
+        if is_video:
+            failures += sum(not _watched(job, detector, to, reconnect, as_json) for job, to in run)
+            continue
+        photos, outs = zip(*run, strict=True)
+        results = annotate_photos(photos, detector, outs) if out else detector.stream(photos)
+        with closing(results):
+            for result in results:
+                _show(result, as_json)
+                failures += result.error is not None
+                pictures += result.error is None
     if out and pictures:
         notice(f"wrote {pictures} picture{'s' * (pictures != 1)} in {out}")
     raise Exit(1 if failures else 0)
 
 
-def _look(
-    name: str,
-    tensor: Floats,
-    placement: ResizeTransform,
-    detector: Detector,
-    out: Path | None,
-    as_json: bool,
-) -> None:
-    found = detector.find(tensor, placement, name=name)
-    if as_json:
-        say_json(record(name, placement.image, found))
+def _show(result: Result, as_json: bool) -> None:
+    if result.error:
+        notice(f"error: {result.error}")
+    elif as_json:
+        say_json(result.to_json())
     else:
-        say(f"{name}: {summary(found)}")
-    if out:
-        write_picture(lookonce.draw(name, found), out)
+        say(f"{name_of(result.source)}: {summary(result.detections)}")
+
+
+def _watched(
+    source: Path | Address, detector: Detector, out: Path | None, reconnect: float, as_json: bool
+) -> bool:
+    try:
+        watch(source, detector, out, reconnect, as_json)
+    except (ImageError, VideoError) as error:
+        notice(f"error: {error}")
+        return False
+    return True
+
+
+def _is_video(job: Path | Address) -> bool:
+    return isinstance(job, Address) or job.suffix.lower() in VIDEO_SUFFIXES
 
 
 def _copy_name(each: Input) -> Path:
-    return (video_name if each.path.suffix.lower() in VIDEO_SUFFIXES else picture_name)(each.name)
-
-
-def _prepare_photo(
-    detector: Detector, job: Path | Address
-) -> tuple[Floats, ResizeTransform] | ImageError | None:
-    """The network's input, or why there is none; or None for a video."""
-    if isinstance(job, Address) or job.suffix.lower() in VIDEO_SUFFIXES:
-        return None
-    try:
-        return detector.prepare(job)
-    except ImageError as error:
-        return error
+    return (video_name if _is_video(each.path) else picture_name)(each.name)

@@ -73,7 +73,7 @@ def command(
             split=split,
             metric=metric,
             rename=renamed(rename),
-            progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
+            progress=progress,
         )
     if as_json:
         say_json(scores.to_json())

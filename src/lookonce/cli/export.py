@@ -11,7 +11,8 @@ import lookonce
 from lookonce.cli.console import progress_bar, say
 from lookonce.cli.options import Cfg, Conf, Images, Iou, Names, Rename, renamed
 from lookonce.errors import LookonceError
-from lookonce.runtime.model import Model, in_float, open_model
+from lookonce.importers.opening import open_model
+from lookonce.runtime.model import Model, in_float
 
 
 class Layout(StrEnum):
@@ -85,7 +86,7 @@ def _quantised(
             images=images,
             rename=rename,
             size=size,
-            progress=lambda done, total: progress(done / total, f"{done} of {total} images"),
+            progress=progress,
         )
     say(
         f"mAP on {result.images} images of {result.split}: {100 * result.before:.1f} in float, "

@@ -7,7 +7,7 @@ from typer import Option
 import lookonce
 from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
 from lookonce.errors import needs_extra
-from lookonce.inference.detector import MAX_DETECTIONS
+from lookonce.inference.postprocess import MAX_DETECTIONS
 from lookonce.server.settings import Settings
 
 

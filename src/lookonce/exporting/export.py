@@ -11,14 +11,17 @@ import onnx
 
 from lookonce.boxes import Floats, to_centres
 from lookonce.errors import ModelError, first_line
-from lookonce.exporting.layouts import CONFIDENCE, network_of, nms_layout, raw_layout
+from lookonce.exporting.layouts import CONFIDENCE, nms_layout, raw_layout
 from lookonce.files import write_whole
-from lookonce.inference.detector import MAX_DETECTIONS, Detector
-from lookonce.inference.preprocess import fit
+from lookonce.importers.opening import open_model
+from lookonce.inference.detector import Detector
+from lookonce.inference.postprocess import MAX_DETECTIONS, postprocess
+from lookonce.inference.preprocess import preprocess
 from lookonce.media.images import read_image
 from lookonce.media.pixels import Pixels, resize
 from lookonce.runtime.description import LAYOUT_KEY, METADATA_KEY, Description, Fit
-from lookonce.runtime.model import DEFAULT_MODEL, Model, ModelSource, in_float, locate, open_model
+from lookonce.runtime.graph_edit import network_of
+from lookonce.runtime.model import DEFAULT_MODEL, Model, ModelSource, in_float, locate
 from lookonce.runtime.session import open_session
 
 Layout = Literal["native", "raw", "nms"]
@@ -58,7 +61,7 @@ def export(
         model = open_model(source, provider="CPU", cfg=cfg, names=names)
     description = _described(model, layout, size, conf, iou)
     graph = _built(model.graph, layout, description)
-    check(graph, layout, replace(model, description=description))
+    check(graph, layout, Model(model.graph, description, model.session))
     write_whole(out, graph)
     return description
 
@@ -134,7 +137,7 @@ def check(graph: bytes, layout: Layout, source: Model) -> None:
 def _candidates_agree(graph: bytes, source: Model, pictures: Sequence[Pixels]) -> bool:
     session = open_session(graph)
     for pixels in pictures:
-        images, _ = fit(pixels, source.description)
+        images, _ = preprocess(pixels, source.description)
         boxes, scores = source.run(images)
         if session.get_outputs()[0].name == "output0":
             rows = session.run(None, {"images": images})[0][0].T
@@ -155,7 +158,7 @@ def _nms_agrees(graph: bytes, source: Model, pictures: Sequence[Pixels]) -> bool
     session, detector = open_session(opened.SerializeToString()), Detector(source)
     for pixels in pictures:
         own_rows, images, boxes, scores = session.run(["detections", *stages], {"image": pixels})
-        fitted, placement = fit(pixels, source.description)
+        fitted, placement = preprocess(pixels, source.description)
         if not _near(images, fitted, _LEVELS / 255):
             return False
         own_boxes, own_scores = source.run(images)
@@ -165,8 +168,8 @@ def _nms_agrees(graph: bytes, source: Model, pictures: Sequence[Pixels]) -> bool
         faint = np.sort(scores, axis=None)[-_GUESSES:][:1]
         (faint_rows,) = session.run(["detections"], {"image": pixels, CONFIDENCE: faint})
         for conf, rows in ((detector.conf, own_rows), (faint.item(), faint_rows)):
-            found = detector.select(boxes[0], scores[0], placement, conf, MAX_DETECTIONS)
-            found = detector.without_twins(found)
+            options = replace(detector.options, conf=conf)
+            found, _ = postprocess(boxes[0], scores[0], placement, options)
             expected = np.column_stack([found.boxes, found.scores, found.class_ids])
             if not _near(_in_order(rows), _in_order(expected), _SCORE):
                 return False

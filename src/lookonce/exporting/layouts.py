@@ -1,12 +1,11 @@
 """The inputs and outputs that other programs expect, put around a network or taken off it."""
 
 import numpy as np
-import onnx
 from onnx import ModelProto
 
 from lookonce.exporting.preprocess_graph import fitting_graph
-from lookonce.runtime.description import LAYOUT_KEY, Description
-from lookonce.runtime.graph_edit import graph_of, in_opset, joined, part, typed, with_fixed_size
+from lookonce.runtime.description import Description
+from lookonce.runtime.graph_edit import graph_of, in_opset, joined, typed, with_fixed_size
 
 CONFIDENCE = "select/confidence"
 """The constant that holds an `nms` export's threshold."""
@@ -69,23 +68,9 @@ raw (float[1, ?, 4] boxes, float[1, ?, ?] scores) => (float[1, FIELDS, CANDIDATE
 }"""
 
 
-def network_of(model: ModelProto) -> ModelProto:
-    """The part from `images` to `boxes` and `scores`, of a lookonce model or of an export."""
-    return in_opset(part(model, ["images"], ["boxes", "scores"]), _OLDEST_OPSET)
-
-
-def without_layout(graph: bytes) -> bytes:
-    """A serialised `raw` or `nms` export as a model that keeps the contract in `Description`."""
-    model = onnx.load_model_from_string(graph)
-    network = network_of(model)
-    network.metadata_props.extend(each for each in model.metadata_props if each.key != LAYOUT_KEY)
-    serialised: bytes = network.SerializeToString()
-    return serialised
-
-
 def raw_layout(network: ModelProto, description: Description) -> ModelProto:
     """`images` (1, 3, H, W) -> `output0` (1, 4 + classes, K): centres, sizes and scores."""
-    network = with_fixed_size(network, *description.size)
+    network = with_fixed_size(in_opset(network, _OLDEST_OPSET), *description.size)
     candidates = network.graph.output[0].type.tensor_type.shape.dim[1].dim_value
     text = _RAW.replace("FIELDS", str(4 + len(description.classes)))
     constants = typed(np.int64, zero=[0], one=[1], two=[2], four=[4]) | typed(np.float32, half=0.5)
@@ -95,6 +80,7 @@ def raw_layout(network: ModelProto, description: Description) -> ModelProto:
 
 def nms_layout(network: ModelProto, description: Description, limit: int) -> ModelProto:
     """`image` (H, W, 3) uint8 -> `detections` (N, 6): corners in its pixels, score and class."""
+    network = in_opset(network, _OLDEST_OPSET)
     constants = typed(
         np.int64, first=[0], second=[1], first_two=[0, 1], last_two=[2, 3], first_and_third=[0, 2]
     )

@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import GraphProto
 
-from lookonce.inference.preprocess import MOST_OBLONG
+from lookonce.inference.preprocess import MAX_ASPECT_RATIO
 from lookonce.runtime.description import Description
 from lookonce.runtime.graph_edit import graph_of, typed
 
@@ -149,7 +149,7 @@ def fitting_graph(description: Description) -> GraphProto:
         "nominal": [height, width],
         "multiple": multiple,
         "cells": width * height / multiple**2,
-        "most_oblong": MOST_OBLONG,
+        "most_oblong": MAX_ASPECT_RATIO,
         "one": 1,
         "to_width": [0, 0.5],
         "share_before": 0 if description.fit == "corner" else 0.5,

@@ -9,12 +9,12 @@ from onnx import ModelProto
 
 from lookonce.boxes import Floats
 from lookonce.errors import ModelError
-from lookonce.inference.detector import MAX_SIZE
+from lookonce.runtime.description import MAX_SIZE
 
 Layout = Literal["yolov5", "yolov8", "end-to-end", "yolox", "yolox-decoded"]
 
 STRIDES = (8, 16, 32)
-_USUAL_SIDE = 640
+_DEFAULT_SIDE = 640
 _FLOATS = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
 _KNOWN = "lookonce reads its own models, and detectors from Ultralytics (v5, v8, 11, 26) and YOLOX"
 
@@ -66,7 +66,7 @@ def _input_size(session: Any, metadata: dict[str, str]) -> tuple[tuple[int, int]
         raise ModelError(f"its input is {inputs[0].shape}; export it for one image of 3 channels")
     multiple = None
     if not (height and width):
-        height, width = _literal(metadata, "imgsz") or (_USUAL_SIDE, _USUAL_SIDE)
+        height, width = _literal(metadata, "imgsz") or (_DEFAULT_SIDE, _DEFAULT_SIDE)
         multiple = int(_literal(metadata, "stride") or STRIDES[-1])
     if not 0 < min(width, height) <= max(width, height) <= MAX_SIZE:
         raise ModelError(f"its input is {width}×{height}; export it at up to {MAX_SIZE} a side")

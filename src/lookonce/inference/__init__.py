@@ -1,1 +1,1 @@
-"""The one inference path: a model file, fitting to its input, the session, the Detector."""
+"""The one path from pixels to boxes: preprocess, the network, postprocess."""

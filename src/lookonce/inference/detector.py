@@ -1,27 +1,30 @@
 """From an image to the objects in it."""
 
+import copy
 import logging
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from typing import Self
 
-import numpy as np
-
-from lookonce.boxes import Floats, areas, nms
+from lookonce.boxes import Floats
+from lookonce.class_names import match_names
 from lookonce.detections import Detections
-from lookonce.errors import LookonceError, ModelError
-from lookonce.inference.preprocess import ResizeTransform, decode_for, fit
+from lookonce.errors import ModelError
+from lookonce.importers.opening import open_model
+from lookonce.inference.pipeline import Pipeline, Sources
+from lookonce.inference.postprocess import MAX_DETECTIONS, PostprocessOptions
+from lookonce.inference.preprocess import ResizeTransform
+from lookonce.inference.records import Result
 from lookonce.media.images import ImageSource, name_of
-from lookonce.runtime.description import Description
-from lookonce.runtime.model import Model, ModelSource, open_model
-
-MAX_DETECTIONS = 1000
-MAX_SIZE = 4096
+from lookonce.runtime.description import MAX_SIZE, Description
+from lookonce.runtime.model import Model, ModelSource
 
 log = logging.getLogger(__name__)
 
 
 class Detector:
-    """A model and its settings. Call it with an image; threads may share one.
+    """A model and its options. Call it with an image; threads may share one, and it pickles.
 
     conf: keep objects that score above this. The default is the model's own.
     iou: of two boxes of a class that overlap this much, keep the better.
@@ -41,24 +44,59 @@ class Detector:
         max_detections: int = MAX_DETECTIONS,
     ) -> None:
         self.model = model
-        self.description = model.description if size is None else _resized(model.description, size)
-        self.conf = _fraction("conf", self.description.confidence if conf is None else conf)
-        self.iou = _fraction("iou", self.description.iou if iou is None else iou)
-        self.twin_iou = self.description.twin_iou_beside(self.iou)
-        if max_detections < 1:
-            raise LookonceError(f"max_detections is {max_detections}; give 1 or more")
-        self.max_detections = max_detections
-        classes = [classes] if isinstance(classes, str) else classes
-        if unknown := [name for name in classes or () if name not in self.classes]:
-            raise ModelError(
-                f"the model has no class {unknown[0]!r}; choose from: {', '.join(self.classes)}"
-            )
-        self._wanted = np.array([classes is None or name in classes for name in self.classes])
+        self.description = own = _resized(model.description, size)
+        self.options = PostprocessOptions(
+            classes=own.classes,
+            class_map=_class_map(own.classes, classes),
+            conf=own.confidence if conf is None else conf,
+            iou=own.iou if iou is None else iou,
+            twin_iou=own.twin_iou,
+            clip_first=not own.foreign,
+            max_detections=max_detections,
+        )
 
     @property
     def classes(self) -> tuple[str, ...]:
         """The names of all the classes that the model knows."""
         return self.description.classes
+
+    @property
+    def conf(self) -> float:
+        return self.options.conf
+
+    @property
+    def iou(self) -> float:
+        return self.options.iou
+
+    @property
+    def max_detections(self) -> int:
+        return self.options.max_detections
+
+    @property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.model, self.description, self.options)
+
+    def with_options(
+        self,
+        *,
+        conf: float | None = None,
+        iou: float | None = None,
+        classes: Sequence[str] | None = None,
+        max_detections: int | None = None,
+    ) -> Self:
+        """A detector that shares this one's model, and its options but for those that are given.
+
+        people = detector.with_options(classes=["person"], conf=0.5)
+        """
+        own, other = self.options, copy.copy(self)
+        other.options = replace(
+            own,
+            conf=own.conf if conf is None else conf,
+            iou=own.iou if iou is None else iou,
+            class_map=own.class_map if classes is None else _class_map(self.classes, classes),
+            max_detections=own.max_detections if max_detections is None else max_detections,
+        )
+        return other
 
     def __call__(
         self, image: ImageSource, *, conf: float | None = None, name: str | None = None
@@ -67,49 +105,42 @@ class Detector:
 
         `conf` holds for this call alone, and `name` stands for the image in messages.
         """
-        return self.find(*self.prepare(image, name), conf=conf, name=name or name_of(image))
+        result = self.with_options(conf=conf).detect(image, name)
+        self._warn_if_capped(result, name)
+        return result.detections
+
+    def detect(self, image: ImageSource, name: str | None = None) -> Result:
+        """A call's detections, with the image's size and, in place of a warning, `capped`."""
+        return self.pipeline.run(image, name)
+
+    def stream(self, sources: Sources, *, pixels: bool = False) -> Generator[Result, None, None]:
+        """A result for each image of a folder, a list or any iterable, in order, on all cores.
+
+            for result in detector.stream("holiday"):
+                print(result.source, result.error or result.detections.labels)
+
+        An image that cannot be read gives a result with an `error`. Only a few images are read
+        ahead. With `pixels`, each result has its image, so that drawing need not decode it again.
+        """
+        with closing(self.pipeline.stream(sources, pixels)) as results:
+            for result in results:
+                self._warn_if_capped(result)
+                yield result
 
     def prepare(
         self, image: ImageSource, name: str | None = None
     ) -> tuple[Floats, ResizeTransform]:
-        """The first half of a call: decode and fit. Another thread may do it ahead of `find`."""
-        pixels, full_size = decode_for(self.description, image, name)
-        return fit(pixels, self.description, full_size)
+        """The network's input for an image, and where the image lies in it."""
+        prepared = self.pipeline.prepare(image, name)
+        return prepared.tensor, prepared.transform
 
-    def find(
-        self, tensor: Floats, placement: ResizeTransform, *, conf: float | None = None, name: str
-    ) -> Detections:
-        """The second half of a call: run the network, and choose among its boxes."""
-        conf = self.conf if conf is None else _fraction("conf", conf)
-        boxes, scores = self.model.run(tensor)
-        found = self.select(boxes, scores, placement, conf, self.max_detections + 1)
-        if len(found) > self.max_detections:
+    def _warn_if_capped(self, result: Result, name: str | None = None) -> None:
+        if result.capped:
             log.warning(
-                "%s: reached the cap of %d detections; raise --max-detections to get the rest",
-                name,
+                "%s: reached the cap of %d detections; raise max_detections to get the rest",
+                name or name_of(result.source),
                 self.max_detections,
             )
-            found = found[: self.max_detections]
-        return self.without_twins(found)
-
-    def without_twins(self, found: Detections) -> Detections:
-        """One label an object: `found`, less the boxes that are a better one's in another class."""
-        if self.twin_iou is None or len(set(found.class_ids.tolist())) < 2:
-            return found
-        return found[nms(found.boxes, found.scores, None, 0, self.twin_iou)]
-
-    def select(
-        self, boxes: Floats, scores: Floats, placement: ResizeTransform, conf: float, limit: int
-    ) -> Detections:
-        """Threshold and suppress the network's (K, 4) boxes and (K, classes) scores."""
-        rows, class_ids = np.divmod(np.flatnonzero(scores > conf), scores.shape[1])
-        boxes, scores = boxes[rows], scores[rows, class_ids]
-        clipped = placement.to_image(boxes)
-        # Clipping leaves nothing of a box that lay in the padding.
-        contending = np.where(self._wanted[class_ids] & (areas(clipped) > 0), scores, 0)
-        compared = boxes if self.description.foreign else clipped
-        kept = nms(compared, contending, class_ids, conf, self.iou, limit)
-        return Detections(clipped[kept], scores[kept], class_ids[kept], self.classes)
 
 
 def load(
@@ -141,13 +172,22 @@ def load(
     )
 
 
-def _fraction(name: str, value: float) -> float:
-    if not 0 <= value <= 1:
-        raise LookonceError(f"{name} is {value}; give a number from 0 to 1")
-    return value
+def _class_map(known: Sequence[str], wanted: Sequence[str] | None) -> tuple[int, ...]:
+    if wanted is None:
+        return tuple(range(len(known)))
+    wanted = [wanted] if isinstance(wanted, str) else list(wanted)
+    chosen = set()
+    for name in wanted:
+        (position,) = match_names([name], known)
+        if position is None:
+            raise ModelError(f"the model has no class {name!r}; choose from: {', '.join(known)}")
+        chosen.add(known[position])
+    return tuple(position if name in chosen else -1 for position, name in enumerate(known))
 
 
-def _resized(description: Description, size: int | tuple[int, int]) -> Description:
+def _resized(description: Description, size: int | tuple[int, int] | None) -> Description:
+    if size is None:
+        return description
     multiple, sides = description.multiple, size if isinstance(size, tuple) else (size, size)
     if multiple is None and sides != description.size:
         width, height = description.size

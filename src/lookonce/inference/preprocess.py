@@ -12,7 +12,7 @@ from lookonce.media.pixels import Pixels, resize
 from lookonce.runtime.description import Description
 
 # An "area" input is no more oblong than this, so that a strip keeps some rows.
-MOST_OBLONG = 4.0
+MAX_ASPECT_RATIO = 4.0
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class ResizeTransform:
         return clipped
 
 
-def place(width: int, height: int, description: Description) -> ResizeTransform:
+def resize_transform(width: int, height: int, description: Description) -> ResizeTransform:
     """Decide where an image goes, by the model's `fit`.
 
     stretch: fill the input, whatever the image's shape.
@@ -57,7 +57,7 @@ def place(width: int, height: int, description: Description) -> ResizeTransform:
 
 def _same_shape(aspect: float, size: tuple[int, int], multiple: int) -> tuple[int, int]:
     cells = size[0] * size[1] / multiple**2
-    oblong = min(max(aspect, 1 / aspect), MOST_OBLONG)
+    oblong = min(max(aspect, 1 / aspect), MAX_ASPECT_RATIO)
     short = max(1, round(math.sqrt(cells / oblong)))
     long = max(1, int(cells / short))
     columns, rows = (long, short) if aspect >= 1 else (short, long)
@@ -67,7 +67,7 @@ def _same_shape(aspect: float, size: tuple[int, int], multiple: int) -> tuple[in
 def decode_for(
     description: Description, image: ImageSource, name: str | None = None
 ) -> tuple[Pixels, tuple[int, int]]:
-    """An image's pixels and its full (width, height), for `fit`.
+    """An image's pixels and its full (width, height), for `preprocess`.
 
     A JPEG of several megapixels is decoded at a half, a quarter or an eighth of its size, which
     stands in for the first halvings of `resize`.
@@ -75,7 +75,7 @@ def decode_for(
     return read_with_size(image, name, None if description.foreign else 2 * max(description.size))
 
 
-def fit(
+def preprocess(
     pixels: Pixels, description: Description, full_size: tuple[int, int] | None = None
 ) -> tuple[Floats, ResizeTransform]:
     """An RGB image as the (1, 3, H, W) input of a network, and where it lies in that input.
@@ -83,13 +83,13 @@ def fit(
     If `pixels` are a reduced copy, `full_size` is the (width, height) that boxes are wanted in.
     """
     full_size = full_size or (pixels.shape[1], pixels.shape[0])
-    placement = place(*full_size, description)
+    transform = resize_transform(*full_size, description)
     if description.foreign:
-        pixels = cv2.resize(pixels, placement.resized)
+        pixels = cv2.resize(pixels, transform.resized)
     else:
-        pixels = resize(pixels, *placement.resized)
-    (width, height), (left, top) = placement.input, placement.offset
-    if placement.resized != placement.input:
+        pixels = resize(pixels, *transform.resized)
+    (width, height), (left, top) = transform.input, transform.offset
+    if transform.resized != transform.input:
         right, bottom = width - left - pixels.shape[1], height - top - pixels.shape[0]
         grey = (description.fill,) * 3
         pixels = cv2.copyMakeBorder(
@@ -98,4 +98,4 @@ def fit(
     tensor = np.empty((1, 3, height, width), np.float32)
     for plane, channel in zip(tensor[0], cv2.split(pixels), strict=True):
         np.multiply(channel, np.float32(1 / 255), out=plane)
-    return tensor, placement
+    return tensor, transform

@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.preprocess import decode_for, fit
+from lookonce.inference.postprocess import postprocess
+from lookonce.inference.preprocess import decode_for, preprocess
 
 STAGES = ("decode", "fit", "network", "nms")
 _WARM_UP_RUNS = 5
@@ -34,18 +35,18 @@ def time_stages(detector: Detector, images: Sequence[bytes], runs: int) -> Timin
         marks = [time.perf_counter()]
         pixels, full_size = decode_for(detector.description, images[run % len(images)])
         marks.append(time.perf_counter())
-        tensor, placement = fit(pixels, detector.description, full_size)
+        tensor, transform = preprocess(pixels, detector.description, full_size)
         marks.append(time.perf_counter())
         boxes, scores = detector.model.run(tensor)
         marks.append(time.perf_counter())
-        detector.select(boxes, scores, placement, detector.conf, detector.max_detections)
+        postprocess(boxes, scores, transform, detector.options)
         marks.append(time.perf_counter())
         rows.append([*(end - start for start, end in pairwise(marks)), marks[-1] - marks[1]])
     median, p95 = (
         dict(zip((*STAGES, "detect"), row.round(3).tolist(), strict=True))
         for row in np.percentile(np.array(rows[_WARM_UP_RUNS:]) * 1000, [50, 95], axis=0)
     )
-    return Timings(placement.input, median, p95)
+    return Timings(transform.input, median, p95)
 
 
 def time_start_up(image: bytes, **options: object) -> tuple[float, float | None]:

@@ -1,6 +1,5 @@
 """Detecting in each frame of a video file, a stream or a webcam."""
 
-import copy
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
@@ -47,9 +46,6 @@ def detect_frames(
     video: Video, detector: Detector, on_sound: OnSound | None = None
 ) -> Generator[DetectedFrame, None, None]:
     name = video.decoder.name
-    if isinstance(detector, Detector) and not video.decoder.live:  # it may be a wrapper
-        detector = copy.copy(detector)
-        detector.model = detector.model.for_callers(_FRAMES_AT_ONCE)
 
     def detect(frame: Frame) -> DetectedFrame:
         found = detector(frame.pixels, name=f"{name}, frame {frame.index}")

@@ -27,7 +27,7 @@ FIGURES = {
 }
 """The twelve figures' keys and titles, in the order of pycocotools' `stats`."""
 
-MOST_DETECTIONS = 100
+MAX_DETECTIONS = 100
 _IN_NO_SIZE = -1.0
 """An area that makes the scorer ignore a true box, and the one detection that matches it."""
 
@@ -64,11 +64,11 @@ def score(
         for (*box, value), class_id in zip(stated[index].tolist(), class_ids, strict=True):
             own = {"area": box[2] * box[3], "iscrowd": 0, "score": value}
             detections.append(_annotation(len(detections) + 1, image, class_id, box) | own)
-    if any(np.bincount(s.class_ids, minlength=1).max() > MOST_DETECTIONS for s in samples):
+    if any(np.bincount(s.class_ids, minlength=1).max() > MAX_DETECTIONS for s in samples):
         log.warning(
             "COCO's metric counts only the best %d detections of a class in an image, and some "
-            "images hold more objects than that; --metric voc has no such cap",
-            MOST_DETECTIONS,
+            "images hold more objects than that; the voc metric has no such cap",
+            MAX_DETECTIONS,
         )
 
     def indexed(annotations: list[dict[str, Any]]) -> Any:

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Floats
-from lookonce.datasets import DatasetSource, Progress, Sample, StrPath, as_dataset
+from lookonce.datasets import DatasetSource, Sample, StrPath, as_dataset
 from lookonce.detections import Detections
-from lookonce.errors import DatasetError, ImageError, LookonceError
+from lookonce.errors import DatasetError, LookonceError
 from lookonce.inference.detector import Detector, load
-from lookonce.inference.preprocess import ResizeTransform
+from lookonce.inference.postprocess import MAX_CAP
 from lookonce.metrics import coco, voc
 from lookonce.metrics.naming import match_classes
 from lookonce.metrics.predictions import read_predictions
-from lookonce.prefetch import prefetch
+from lookonce.metrics.splits import scoring_split
+from lookonce.progress import Progress
 from lookonce.runtime.model import ModelSource
 
 # Average precision ranks all detections, so nearly everything is kept.
@@ -72,26 +73,27 @@ def evaluate(
 ) -> Scores:
     """Score `model`, or a file of `predictions`, on one split.
 
-    That is by default `val`, or else `test`, or else `train`. `rename` maps the model's class names
-    to the dataset's, where they differ.
+    That is by default `val`, or else `test`, or else the images that the model's run held out, or
+    else `train`. `rename` maps the model's class names to the dataset's, where they differ.
     """
     _check_metric(metric)
     if predictions is not None and model is not None:
         raise LookonceError("give a model or predictions, not both")
     dataset = as_dataset(dataset, images, needs_images=predictions is None)
-    split = split or dataset.scoring_split
-    total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
     stated = None
     if predictions is not None:
+        split = split or dataset.scoring_split
         samples = dataset.splits.get(split, []) + dataset.absent.get(split, [])
         samples = samples or dataset.split(split)
         found, stated = read_predictions(Path(predictions), dataset, split, samples, rename or {})
     else:
         detector = model if isinstance(model, Detector) else load(model)
+        dataset, split = scoring_split(dataset, detector.model.path, split)
         samples, damaged = dataset.split(split), set[Sample]()
         found = predict(detector, samples, dataset.classes, progress, rename, damaged.add)
         found = [each for sample, each in zip(samples, found, strict=True) if sample not in damaged]
         samples = [sample for sample in samples if sample not in damaged]
+    total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
     scores = score(samples, found, dataset.classes, metric, stated)
     return replace(scores, split=split, left_out=total - len(samples))
 
@@ -104,42 +106,30 @@ def predict(
     rename: Mapping[str, str] | None = None,
     damaged: Callable[[Sample], None] = lambda sample: None,
 ) -> list[Detections]:
-    """Detections down to a low score for each sample, renumbered by name to `classes`.
+    """What `detector` finds of `classes` in each sample, down to a low score, numbered as they are.
 
     An image that does not decode is logged and passed to `damaged`, and has no detections.
     """
+    caps = [min(max(SCORING_DETECTIONS, 2 * len(sample.boxes)), MAX_CAP) for sample in samples]
     matched = match_classes(detector.classes, classes, rename or {})
-    renumbered = np.array([position or 0 for position in matched])
-    unwanted = [column for column, position in enumerate(matched) if position is None]
-    # Classes that are renamed to one are merged before NMS, or each object would be found twice.
-    firsts = [matched.index(position) for position in matched]
-    merges = [(first, column) for column, first in enumerate(firsts) if first != column]
-    merges = [(first, column) for first, column in merges if matched[column] is not None]
-    unwanted += [column for _, column in merges]
-    unfiltered = Detector(detector.model, iou=detector.iou)
-
-    def prepare(sample: Sample) -> tuple[Floats, ResizeTransform] | None:
-        try:
-            return detector.prepare(sample.path)
-        except ImageError as error:
-            log.warning("%s", error)
+    options = replace(
+        detector.options,
+        classes=classes,
+        # Classes that are renamed to one meet in NMS, so that no object is found twice.
+        class_map=tuple(-1 if position is None else position for position in matched),
+        conf=SCORING_CONFIDENCE,
+        max_detections=max(caps, default=1),
+    )
+    results = replace(detector.pipeline, options=options).stream([each.path for each in samples])
+    found = []
+    for sample, cap, result in zip(samples, caps, results, strict=True):
+        if result.error:
+            log.warning("%s", result.error)
             damaged(sample)
-            return None
-
-    results = []
-    for sample, fitted in zip(samples, prefetch(prepare, samples), strict=True):
-        found = Detections.empty()
-        if fitted:
-            boxes, scores = detector.model.run(fitted[0])
-            for first, column in merges:
-                scores[:, first] = np.maximum(scores[:, first], scores[:, column])
-            scores[:, unwanted] = 0
-            limit = max(SCORING_DETECTIONS, 2 * len(sample.boxes))
-            found = unfiltered.select(boxes, scores, fitted[1], SCORING_CONFIDENCE, limit)
-        results.append(Detections(found.boxes, found.scores, renumbered[found.class_ids], classes))
+        found.append(result.detections[:cap] if len(result.detections) > cap else result.detections)
         if progress:
-            progress(len(results), len(samples))
-    return results
+            progress(len(found) / len(samples), f"{len(found)} of {len(samples)} images")
+    return found
 
 
 def score(

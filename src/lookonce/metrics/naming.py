@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 
+from lookonce.class_names import match_names
 from lookonce.errors import DatasetError
 
 log = logging.getLogger(__name__)
@@ -19,10 +20,9 @@ def match_classes(
             raise DatasetError(
                 f"cannot rename to {new!r}; the dataset's classes are: {_some(wanted)}"
             )
-    positions = {name: position for position, name in enumerate(wanted)}
-    matched = [positions.get(rename.get(name, name)) for name in known]
-    unmatched = [name for name, position in positions.items() if position not in matched]
-    advice = "match names that differ with --rename MODEL_NAME=DATASET_NAME"
+    matched = match_names([rename.get(name, name) for name in known], wanted)
+    unmatched = [name for position, name in enumerate(wanted) if position not in matched]
+    advice = "match names that differ with rename, as MODEL_NAME=DATASET_NAME"
     if len(unmatched) == len(wanted):
         raise DatasetError(
             f"the model knows none of the dataset's classes ({_some(wanted)}); "
@@ -35,5 +35,7 @@ def match_classes(
     return matched
 
 
-def _some(names: Sequence[str], most: int = 80) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+def _some(names: Sequence[str], limit: int = 80) -> str:
+    return ", ".join(names[:limit]) + (
+        f" and {len(names) - limit} more" if len(names) > limit else ""
+    )

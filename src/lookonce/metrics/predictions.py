@@ -45,7 +45,7 @@ def read_predictions(
             rows[place].append([*box, value, class_id])
     if strays:
         if len(set(strays)) > dataset.left_out.get(split, 0) - len(dataset.absent.get(split, ())):
-            cause = f"image {strays[0]} is not one of those in {split}; check the ids and --split"
+            cause = f"image {strays[0]} is not one of those in {split}; check the ids and the split"
             raise LabelError(file, None, cause)
         log.warning("%s: its results for images that are left out are not scored", file)
 

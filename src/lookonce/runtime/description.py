@@ -10,6 +10,9 @@ FORMAT_VERSION = 1
 METADATA_KEY = "lookonce"
 LAYOUT_KEY = "lookonce_layout"  # marks a graph that an export has wrapped for another program
 
+MAX_SIZE = 4096
+"""Of a side of the input, in pixels."""
+
 Fit = Literal["stretch", "area", "letterbox", "snug", "corner"]
 
 

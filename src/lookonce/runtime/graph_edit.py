@@ -10,6 +10,7 @@ import onnx.parser
 from numpy.typing import NDArray
 from onnx import ModelProto, helper, numpy_helper
 
+from lookonce.runtime.description import LAYOUT_KEY
 from lookonce.runtime.session import open_session
 
 _ONLY_READ_SHAPES = ("Shape", "Size")
@@ -66,6 +67,20 @@ def in_opset(model: ModelProto, least: int) -> ModelProto:
 def part(model: ModelProto, inputs: Sequence[str], outputs: Sequence[str]) -> ModelProto:
     """Only what leads from `inputs` to `outputs`."""
     return onnx.utils.Extractor(model).extract_model(list(inputs), list(outputs))
+
+
+def network_of(model: ModelProto) -> ModelProto:
+    """The part from `images` to `boxes` and `scores`, of a lookonce model or of an export."""
+    return part(model, ["images"], ["boxes", "scores"])
+
+
+def without_layout(graph: bytes) -> bytes:
+    """A serialised `raw` or `nms` export as a model that keeps the contract in `Description`."""
+    model = onnx.load_model_from_string(graph)
+    network = network_of(model)
+    network.metadata_props.extend(each for each in model.metadata_props if each.key != LAYOUT_KEY)
+    serialised: bytes = network.SerializeToString()
+    return serialised
 
 
 def with_fixed_size(model: ModelProto, width: int, height: int) -> ModelProto:

@@ -1,16 +1,16 @@
-"""Model files: finding them, refusing what is not one, and running them."""
+"""A model that is ready to run, and the files that one is kept in."""
 
-import logging
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from lookonce.boxes import Floats
-from lookonce.errors import ModelError, first_line
-from lookonce.runtime.description import LAYOUT_KEY, METADATA_KEY, Description
-from lookonce.runtime.session import choose_provider, open_session, provider_of
+from lookonce.errors import ModelError
+from lookonce.runtime.description import METADATA_KEY, Description
+from lookonce.runtime.session import open_session, provider_of
 
 ModelSource = str | os.PathLike[str] | None
 
@@ -19,40 +19,85 @@ WEIGHTS_FILE = "weights.safetensors"
 RUN_MODEL_FOLDER = "model"
 DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
 FLOAT_DEFAULT = "default-float"
-_EMBEDDED = {"default": GRAPH_FILE, FLOAT_DEFAULT: "float.onnx"}
+EMBEDDED = {"default": GRAPH_FILE, FLOAT_DEFAULT: "float.onnx"}
 
 # torch.save writes a zip of pickles; a bare pickle starts with its protocol.
 _PICKLE_STARTS = (b"PK\x03\x04", b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")
 _PICKLE_SUFFIXES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt")
 
-log = logging.getLogger(__name__)
+_GPU_BATCH = 16
+_GPU_BATCH_PIXELS = 16 * 640 * 640
 
 
-@dataclass(frozen=True)
 class Model:
-    """An ONNX graph that keeps the contract in `Description`, and a session that runs it."""
+    """An ONNX graph that keeps the contract in `Description`, and the sessions that run it.
 
-    graph: bytes
-    description: Description
-    session: Any
+    threads: how many it may keep busy, for one image or for several.
+    path: its file, if it came from one.
+    reopen: opens that file again. It is what gets pickled.
+    """
+
+    def __init__(self, graph: bytes, description: Description, session: Any) -> None:
+        self.graph, self.description, self.session = graph, description, session
+        self.threads: int = session.get_session_options().intra_op_num_threads
+        self.path: Path | None = None
+        self.reopen: Callable[[], Model] | None = None
+        self._lock = threading.Lock()
+        self._callers = 0
+        self._one_thread_session: Any = None
 
     @property
     def provider(self) -> str:
         """The execution provider that runs it, such as "CPU" or "CUDA"."""
         return provider_of(self.session)
 
-    def for_callers(self, callers: int) -> "Model":
-        """This model, on as many threads in all when `callers` threads run it at once."""
-        threads = self.session.get_session_options().intra_op_num_threads
-        threads = threads or os.cpu_count() or 1
-        # Each caller works too, beside the session's own threads. Many cores need no such thrift.
-        if self.provider != "CPU" or not 1 < threads <= 2 * callers:
-            return self
-        return replace(self, session=open_session(self.graph, max(1, threads - callers + 1)))
+    def batch_size(self, size: tuple[int, int]) -> int:
+        """How many inputs of that size to run as one. A CPU does better with a thread for each."""
+        if self.provider == "CPU" or isinstance(self.session.get_inputs()[0].shape[0], int):
+            return 1
+        return max(1, min(_GPU_BATCH, _GPU_BATCH_PIXELS // (size[0] * size[1])))
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Count the calling thread as busy with an image, from its decoding to its boxes."""
+        with self._lock:
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
 
     def run(self, images: Floats, outputs: Sequence[str] = ("boxes", "scores")) -> list[Floats]:
-        """The named outputs for one fitted image, without their batch axis."""
-        return [output[0] for output in self.session.run(list(outputs), {"images": images})]
+        """The named outputs for one (1, 3, H, W) input, without their batch axis."""
+        return [output[0] for output in self.run_batch(images, outputs)]
+
+    def run_batch(
+        self, images: Floats, outputs: Sequence[str] = ("boxes", "scores")
+    ) -> list[Floats]:
+        """The named outputs for (N, 3, H, W) inputs."""
+        return list(self._session_for_now().run(list(outputs), {"images": images}))
+
+    def _session_for_now(self) -> Any:
+        """Once callers fill over half of the cores, each does best on its own thread alone."""
+        if not 1 < self.threads < 2 * self._callers or self.provider != "CPU":
+            return self.session
+        with self._lock:
+            self._one_thread_session = self._one_thread_session or open_session(self.graph, 1)
+        return self._one_thread_session
+
+    def described(self, description: Description) -> "Model":
+        """The same network with another description, in its graph too."""
+        return Model(with_description(self.graph, description), description, self.session)
+
+    def __reduce__(self) -> tuple[Callable[..., "Model"], tuple[Any, ...]]:
+        if self.reopen:
+            return self.reopen, ()
+        return _from_parts, (self.graph, self.description, self.threads, self.provider)
+
+
+def _from_parts(graph: bytes, description: Description, threads: int, provider: str) -> Model:
+    return Model(graph, description, open_session(graph, threads, provider))
 
 
 def in_float(source: ModelSource) -> ModelSource:
@@ -63,8 +108,8 @@ def in_float(source: ModelSource) -> ModelSource:
 def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
     """The file that `source` means: itself, or `file` in a model's or a run's folder."""
     source = "default" if source is None else source
-    if isinstance(source, str) and source in _EMBEDDED:
-        return DEFAULT_MODEL / (_EMBEDDED[source] if file == GRAPH_FILE else file)
+    if isinstance(source, str) and source in EMBEDDED:
+        return DEFAULT_MODEL / (EMBEDDED[source] if file == GRAPH_FILE else file)
     path = Path(source)
     if path.is_dir():
         for candidate in (path / file, path / RUN_MODEL_FOLDER / file):
@@ -84,69 +129,6 @@ def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
             "export it to ONNX with the tool that made it"
         )
     return path
-
-
-def open_model(
-    source: ModelSource = None,
-    threads: int | None = None,
-    *,
-    provider: str | None = None,
-    cfg: ModelSource = None,
-    names: ModelSource = None,
-) -> Model:
-    """Open the default model, a model's or a run's folder, an `.onnx` file or Darknet's weights.
-
-    With a `cfg`, Darknet's weights may have any suffix. See `lookonce.load` for the rest.
-    """
-    provider = choose_provider(provider)
-    # The 8-bit form is made for the CPU provider's kernels, and checked on no other.
-    path = locate(source if provider == "CPU" else in_float(source))
-    suffix, names_file = path.suffix.lower(), Path(names) if names else None
-    if suffix == ".cfg":
-        raise ModelError(f"{path}: holds no weights; give the .weights file as the model")
-    if suffix == ".weights" or (cfg and suffix != ".onnx"):
-        from lookonce.importers.from_darknet import darknet_graph  # onnx is slow to import
-
-        graph = darknet_graph(path, Path(cfg) if cfg else None, names_file)
-        names_file = None
-    elif cfg:
-        raise ModelError(f"{path}: is not Darknet's weights; leave out --cfg")
-    else:
-        graph = path.read_bytes()
-    model = from_graph(graph, str(path), threads, provider, names_file)
-    if model.description.foreign or model.provider != "CPU":
-        log.info("%s: %s, on the %s provider", path, model.description.family, model.provider)
-    return model
-
-
-def from_graph(
-    graph: bytes,
-    name: str,
-    threads: int | None = None,
-    provider: str = "CPU",
-    names: Path | None = None,
-) -> Model:
-    """Open a serialised ONNX graph, from lookonce or another tool; `name` is for messages."""
-    try:
-        session = open_session(graph, threads, provider)
-    except Exception as error:  # ONNX Runtime's exceptions share no base of their own
-        cause = first_line(error)
-        if provider != "CPU":
-            log.warning("%s: the %s provider cannot run it (%s)", name, provider, cause)
-            return from_graph(graph, name, threads, "CPU", names)
-        raise ModelError(f"{name}: not a whole ONNX model ({cause}); copy it again") from error
-    metadata = session.get_modelmeta().custom_metadata_map
-    if METADATA_KEY not in metadata:
-        from lookonce.importers.foreign import foreign_graph  # onnx is slow to import
-
-        return from_graph(foreign_graph(graph, session, name, names), name, threads, provider)
-    if names:
-        raise ModelError(f"{name}: holds its own class names; leave out --names")
-    if LAYOUT_KEY in metadata:
-        from lookonce.exporting.layouts import without_layout
-
-        return from_graph(without_layout(graph), name, threads, provider)
-    return Model(graph, Description.from_json(metadata[METADATA_KEY], name), session)
 
 
 def with_description(graph: bytes, description: Description) -> bytes:

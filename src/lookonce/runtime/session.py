@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 from lookonce.errors import LookonceError
+from lookonce.runtime.cores import usable_cores
 
 BEST_PROVIDERS = ("CUDA", "ROCM", "OpenVINO", "CPU")
 """Others are used only by name. TensorRT and CoreML compile anew for each shape of input, and
@@ -20,13 +21,6 @@ def onnxruntime() -> ModuleType:
     runtime.disable_telemetry_events()
     module: ModuleType = runtime
     return module
-
-
-def usable_cores() -> int | None:
-    """The cores that this process is confined to, or None if it may use them all."""
-    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) != os.cpu_count():
-        return len(os.sched_getaffinity(0))
-    return None
 
 
 def choose_provider(name: str | None) -> str:
@@ -46,13 +40,13 @@ def provider_of(session: Any) -> str:
 
 
 def open_session(graph: bytes, threads: int | None = None, provider: str = "CPU") -> Any:
-    """An inference session, on `threads` threads or else one a physical core."""
+    """An inference session, on `threads` threads or else one for each usable core."""
     runtime = onnxruntime()
     options = runtime.SessionOptions()
-    options.intra_op_num_threads = threads or usable_cores() or 0
+    options.intra_op_num_threads = threads or usable_cores()
     options.log_severity_level = 4  # failures come back as exceptions
-    # Idle workers would otherwise spin between images, on the cores that decode the next one.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # A worker that spins while it waits takes a core from whatever else could use it.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     providers = [each + _PROVIDER for each in dict.fromkeys([provider, "CPU"])]
     # Its own fallback would print to stdout, where results go.
     return runtime.InferenceSession(graph, options, providers=providers, enable_fallback=False)

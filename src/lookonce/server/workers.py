@@ -44,5 +44,5 @@ class Workers:
             self.load -= 1
 
     def _work(self, upload: Upload, conf: float | None) -> tuple[tuple[int, int], Detections]:
-        tensor, placement = self._detector.prepare(upload.content, upload.name)
-        return placement.image, self._detector.find(tensor, placement, conf=conf, name="an upload")
+        result = self._detector.with_options(conf=conf).detect(upload.content, upload.name)
+        return result.size, result.detections

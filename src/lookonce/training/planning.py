@@ -10,7 +10,7 @@ import torch
 
 from lookonce.datasets import Dataset, Sample, evenly_spaced, shapes_of
 from lookonce.errors import DatasetError, TrainingError
-from lookonce.inference.detector import MAX_SIZE
+from lookonce.runtime.description import MAX_SIZE
 from lookonce.training.blueprint import DEFAULT_BACKBONE, Blueprint
 from lookonce.training.choices import Budget, choose_recipe, choose_size
 from lookonce.training.families import family_of

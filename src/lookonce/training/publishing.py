@@ -8,10 +8,11 @@ from typing import Any
 from lookonce.datasets import Sample
 from lookonce.detections import Detections
 from lookonce.files import write_whole
+from lookonce.importers.opening import from_graph
 from lookonce.inference.detector import Detector
 from lookonce.metrics import voc
 from lookonce.metrics.evaluation import predict, score
-from lookonce.runtime.model import GRAPH_FILE, WEIGHTS_FILE, from_graph, with_description
+from lookonce.runtime.model import GRAPH_FILE, WEIGHTS_FILE, with_description
 from lookonce.training.blueprint import Blueprint, write_weights
 from lookonce.training.export import to_onnx
 from lookonce.training.families.family import Network

@@ -7,7 +7,7 @@ import pytest
 
 from darknet_toys import DETECTION, cfg_text, random_images, resized, write_model
 from lookonce.importers.darknet.cfg import read_cfg
-from lookonce.runtime.model import open_model
+from lookonce.importers.opening import open_model
 
 
 def patches(x, size, step, pad):

@@ -10,7 +10,7 @@ import pytest
 
 from darknet_toys import REGION, YOLO, random_images, resized, write_model
 from lookonce.boxes import to_centres
-from lookonce.runtime.model import open_model
+from lookonce.importers.opening import open_model
 
 PYTHON = os.environ.get("LOOKONCE_OPENCV4_PYTHON")
 pytestmark = pytest.mark.skipif(

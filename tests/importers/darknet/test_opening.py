@@ -12,8 +12,8 @@ import pytest
 import lookonce
 from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
 from lookonce.errors import ModelError
+from lookonce.importers.opening import open_model
 from lookonce.runtime.description import Head
-from lookonce.runtime.model import open_model
 
 FIELDS = ("tx", "ty", "tw", "th", "to")
 PICTURE = np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8)
@@ -115,7 +115,7 @@ def test_a_cfg_elsewhere_must_be_named(weights):
 def test_files_in_the_wrong_place_are_refused(weights, tile_model):
     with pytest.raises(ModelError, match=r"give the \.weights file"):
         open_model(weights.with_suffix(".cfg"))
-    with pytest.raises(ModelError, match="leave out --names"):
+    with pytest.raises(ModelError, match="leave out names"):
         open_model(tile_model, names=weights.with_suffix(".names"))
 
 

@@ -12,8 +12,7 @@ from lookonce.importers.darknet.cfg import read_cfg
 from lookonce.importers.darknet.heads import HEADS, Decoded, Grid
 from lookonce.importers.darknet.layers import LAYERS, Features, Trunk
 from lookonce.importers.darknet.weights import Block, read_weights
-
-MAX_SIDE = 4096
+from lookonce.runtime.description import MAX_SIZE
 
 
 @dataclass(frozen=True)
@@ -77,7 +76,7 @@ def read_network(cfg: Path) -> Network:
     """Read a cfg, and refuse by name and line whatever in it would not run as in Darknet."""
     net, *sections = read_cfg(cfg)
     channels = net.number("channels", 0, least=3, most=3)
-    height, width = (net.number(key, 0, most=MAX_SIDE) for key in ("height", "width"))
+    height, width = (net.number(key, 0, most=MAX_SIZE) for key in ("height", "width"))
     letterbox = net.flag("letter_box")
     net.refuse_unread()
 

@@ -1,0 +1,96 @@
+"""From a network's candidates to detections: threshold, NMS, one label an object, and the cap."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookonce.boxes import Floats, areas
+from lookonce.detections import Detections
+from lookonce.errors import LookonceError
+from lookonce.inference.preprocess import ResizeTransform
+from lookonce.runtime.nms import nms_by_class, nms_in_order
+
+MAX_DETECTIONS = 1000
+"""The default cap."""
+MAX_CAP = 100_000
+_CANDIDATES_PER_DETECTION = 8
+
+
+@dataclass(frozen=True)
+class PostprocessOptions:
+    """What `postprocess` keeps.
+
+    classes: the names that detections are given.
+    class_map: for each of the network's scores, its position in `classes`, or -1 to ignore it.
+    conf: keep scores above this.
+    iou: of two boxes of a class that overlap this much, keep the better.
+    twin_iou: see `Description`. It is never taken to be under `iou`.
+    clip_first: whether boxes are clipped to the image before they are compared.
+    max_detections: keep no more than this many.
+    """
+
+    classes: tuple[str, ...]
+    class_map: tuple[int, ...]
+    conf: float
+    iou: float
+    twin_iou: float | None = None
+    clip_first: bool = True
+    max_detections: int = MAX_DETECTIONS
+
+    def __post_init__(self) -> None:
+        for name, value in (("conf", self.conf), ("iou", self.iou)):
+            if not 0 <= value <= 1:
+                raise LookonceError(f"{name} is {value}; give a number from 0 to 1")
+        if not 1 <= self.max_detections <= MAX_CAP:
+            raise LookonceError(
+                f"max_detections is {self.max_detections}; give 1 or more, up to {MAX_CAP:,}"
+            )
+
+    @property
+    def class_agnostic_iou(self) -> float | None:
+        """`twin_iou`, raised so that it drops no box that NMS keeps within a class."""
+        return max(self.twin_iou, self.iou) if self.twin_iou else None
+
+
+def postprocess(
+    boxes: Floats, scores: Floats, transform: ResizeTransform, options: PostprocessOptions
+) -> tuple[Detections, bool]:
+    """The detections among (K, 4) boxes and (K, C) scores, best first, and whether the cap cut any.
+
+    A box is only ever affected by better ones. So a higher threshold or a lower cap gives the start
+    of the same list, and the faintest candidates need no look once the better ones pass the cap.
+    """
+    clipped = transform.to_image(boxes)
+    compared = clipped if options.clip_first else boxes
+    scores = _by_class(scores, options)
+    scores[:, ~(areas(clipped) > 0)] = 0  # clipping leaves nothing of a box in the padding
+    for floor in _floors(scores, options):
+        class_ids, rows = nms_by_class(compared, scores, floor, options.iou)
+        found = scores[class_ids, rows]
+        kept = np.lexsort((class_ids, rows, -found))
+        if options.class_agnostic_iou:
+            kept = kept[nms_in_order(compared[rows[kept]], options.class_agnostic_iou)]
+        if len(kept) > options.max_detections:
+            break
+    capped, kept = len(kept) > options.max_detections, kept[: options.max_detections]
+    return Detections(clipped[rows[kept]], found[kept], class_ids[kept], options.classes), capped
+
+
+def _by_class(scores: Floats, options: PostprocessOptions) -> Floats:
+    """(K, C) scores as (classes, K). Of several that map to one class, a box keeps its best."""
+    by_class = np.zeros((len(options.classes), len(scores)), np.float32)
+    rows, columns = np.divmod(np.flatnonzero(scores > options.conf), scores.shape[1])
+    class_ids = np.array(options.class_map)[columns]
+    wanted = class_ids >= 0
+    np.maximum.at(by_class, (class_ids[wanted], rows[wanted]), scores[rows, columns][wanted])
+    return by_class
+
+
+def _floors(scores: Floats, options: PostprocessOptions) -> Iterator[float]:
+    """Thresholds that let in more candidates each time, down to `conf`."""
+    count, candidates = _CANDIDATES_PER_DETECTION * options.max_detections, scores[scores > 0]
+    while count < len(candidates):
+        yield float(np.partition(candidates, -count)[-count])
+        count *= 2
+    yield options.conf
