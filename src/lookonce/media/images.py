@@ -13,7 +13,7 @@ from typing import IO, Any, TypeVar
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, UnidentifiedImageError
 
 from lookonce.errors import ImageError, LookonceError, TooLargeError, needs_extra
 from lookonce.media.pixels import Pixels, to_eight_bits, to_rgb, turn_upright
@@ -32,6 +32,11 @@ _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _PNG_PIXEL_CHUNKS = (b"IHDR", b"PLTE", b"tRNS", b"eXIf", b"IDAT", b"IEND")
 _WARNINGS_LOCK = threading.Lock()
+_STRIP_PIXELS = 1_000_000
+# Peak bytes a pixel while decoding, as measured: Pillow's 4, the array's 3, and the decoder's own.
+_PEAK_BYTES = {"JPEG": 7.5, "MPO": 7.5, "PNG": 7.5, "BMP": 7.5, "TIFF": 12, "WEBP": 17}
+_PEAK_BYTES_OTHERWISE = 24
+_PEAK_BYTES_DEEP = 44
 _Result = TypeVar("_Result")
 
 
@@ -90,6 +95,28 @@ def _load(image: ImageFile.ImageFile, at_least: int | None) -> tuple[Pixels, tup
     return _decode(image), (header.width, header.height)
 
 
+def decoding_bytes(content: bytes, name: str, at_least: int | None = None) -> int:
+    """A bound, from its header alone, on the memory that `read_image` needs for an encoded file."""
+    with _naming(name):
+        return len(content) + _read(io.BytesIO(content), lambda image: _peak(image, at_least))
+
+
+def _peak(image: ImageFile.ImageFile, at_least: int | None) -> int:
+    width, height = image.size
+    deep = image.mode.startswith(("I", "F")) or _has_deep_colour(image)
+    each = _PEAK_BYTES_DEEP if deep else _PEAK_BYTES.get(str(image.format), _PEAK_BYTES_OTHERWISE)
+    each += 6 * (_orientation(image) > 1)
+    fixed = 64 * width + 24 * height  # buffers for a few rows, and pointers to all
+    if isinstance(image, JpegImagePlugin.JpegImageFile):
+        # One that comes in several scans keeps every coefficient, at whatever size it is read.
+        samples = [across * down for _, across, down, _ in image.layer]
+        fixed += 2 * width * height * sum(samples) // max([1, *samples])
+    if at_least:
+        image.draft(None, (at_least, at_least))
+    pixels = image.width * image.height
+    return round(fixed + each * pixels + 32 * min(pixels, _STRIP_PIXELS))
+
+
 def _with_size(pixels: Pixels) -> tuple[Pixels, tuple[int, int]]:
     return pixels, (pixels.shape[1], pixels.shape[0])
 
@@ -135,7 +162,7 @@ def _read(file: IO[bytes], use: Callable[[ImageFile.ImageFile], _Result]) -> _Re
         file.seek(0)
         if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:
             raise
-        return use(_open(_without_metadata(file)))
+    return use(_open(_without_metadata(file)))
 
 
 def _without_metadata(png: IO[bytes]) -> IO[bytes]:
@@ -210,21 +237,38 @@ def _decode(image: Image.Image) -> Pixels:
     elif image.mode.startswith(("I", "F")):
         pixels = to_eight_bits(np.asarray(image))
     else:
-        mode = "RGBA" if image.has_transparency_data else "RGB"
-        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+        pixels = _in_strips(image)
     return turn_upright(to_rgb(pixels), orientation)
+
+
+def _in_strips(image: Image.Image) -> Pixels:
+    """8-bit samples as RGB. A large image goes strip by strip, as each step makes a copy."""
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+
+    def converted(part: Image.Image) -> Pixels:
+        return to_rgb(np.asarray(part if part.mode == mode else part.convert(mode)))
+
+    image.load()  # a TIFF's size may change with this
+    (width, height), rows = image.size, max(1, _STRIP_PIXELS // image.width)
+    if rows >= height:
+        return converted(image)
+    pixels = np.empty((height, width, 3), np.uint8)
+    for top in range(0, height, rows):
+        pixels[top : top + rows] = converted(image.crop((0, top, width, min(top + rows, height))))
+    return pixels
+
+
+def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
+    return (
+        image.format in ("PNG", "TIFF")
+        and image.mode in ("RGB", "RGBA")
+        and any(";16" in str(tile.args) for tile in image.tile)
+    )
 
 
 def _deep_colour(image: Image.Image) -> NDArray[Any] | None:
     """The samples of a 16-bit colour PNG or TIFF, of which Pillow would keep the high byte."""
-    if not (
-        isinstance(image, ImageFile.ImageFile)
-        and image.format in ("PNG", "TIFF")
-        and image.mode in ("RGB", "RGBA")
-        and image.fp is not None
-        and image.tile
-        and ";16" in str(image.tile[0].args)
-    ):
+    if not (isinstance(image, ImageFile.ImageFile) and image.fp and _has_deep_colour(image)):
         return None
     image.fp.seek(0)
     samples = cv2.imdecode(np.frombuffer(image.fp.read(), np.uint8), cv2.IMREAD_UNCHANGED)
