@@ -15,7 +15,7 @@ def check_origin(request: Request, settings: Settings) -> None:
     # A site can point its own name at 127.0.0.1 (DNS rebinding), but the name stays in Host.
     if settings.local_only and not _is_local(re.sub(r":\d*$", "", host).strip("[]").lower()):
         raise HTTPException(
-            403, "without an API key, this server answers only to localhost; see --api-key"
+            403, "without an API key, this server answers only to localhost; give it one"
         )
     if request.method in ("GET", "HEAD"):
         return  # with no CORS headers, another site cannot read the answer
@@ -34,18 +34,23 @@ def _is_local(host: str) -> bool:
         return host == "localhost" or host.endswith(".localhost")
 
 
-def check_key(request: Request, settings: Settings, field: object = None) -> None:
-    """Refuse a request that has the key neither in a header nor in the form's `field`."""
+def has_key(request: Request, settings: Settings, field: str | None = None) -> bool:
+    """Whether the key is in a header or in the form's `field`, or none is needed."""
     if settings.api_key is None:
-        return
+        return True
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     offers = token if scheme.lower() == "bearer" else None, request.headers.get("x-api-key"), field
-    if not any(
-        isinstance(offer, str)
-        and offer.isascii()
-        and secrets.compare_digest(offer.strip(), settings.api_key)
+    shown = any(
+        offer and offer.isascii() and secrets.compare_digest(offer.strip(), settings.api_key)
         for offer in offers
-    ):
+    )
+    request.state.has_key = shown  # for `connections`, which drops such clients last
+    return shown
+
+
+def check_key(request: Request, settings: Settings, field: str | None = None) -> None:
+    """Refuse a request unless it `has_key`."""
+    if not has_key(request, settings, field):
         raise HTTPException(
             401,
             "the API key is wrong or missing; send the header 'Authorization: Bearer KEY'",

@@ -1,10 +1,14 @@
-"""What happens around every request: the check of its origin, its headers and its metrics."""
+"""What happens around every request: the check of its origin, headers, errors and the log."""
 
 import asyncio
+import logging
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from importlib.metadata import version
+from urllib.parse import quote
 
-from fastapi import Request
+from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
@@ -12,12 +16,14 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lookonce.server.access import check_origin
-from lookonce.server.metrics import Metrics
 from lookonce.server.settings import Settings
+
+Observer = Callable[[str, int, float], None]
+"""Told each request's route, status and seconds."""
 
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src blob: data:; base-uri 'none'; frame-ancestors 'none'"
+        "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; frame-ancestors 'none'"
     ),
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -25,26 +31,40 @@ _HEADERS = {
 _LINGER_SECONDS = 10
 _CLIENT_LEFT = 499  # nginx's status for that; only ever counted
 
+log = logging.getLogger(__name__)
 
-async def refusal(_: Request, error: Exception) -> JSONResponse:
+
+def guarded_app(settings: Settings, observer: Observer | None = None) -> FastAPI:
+    """An application with no routes yet, which refuses other sites and gives errors as JSON.
+
+    A route that needs the key calls `access.check_key`.
+    """
+    # FastAPI's viewers of the OpenAPI document load their scripts from other sites.
+    app = FastAPI(title="lookonce", version=version("lookonce"), docs_url=None, redoc_url=None)
+    app.add_middleware(Middleware, settings=settings, observer=observer)
+    app.add_exception_handler(HTTPException, _refuse)
+    return app
+
+
+def error_response(status: int, why: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     """Every error has DeepStack's form, since Frigate reads each answer as JSON."""
+    return JSONResponse({"success": False, "error": why}, status, headers)
+
+
+async def _refuse(_: Request, error: Exception) -> JSONResponse:
     assert isinstance(error, HTTPException)
-    return JSONResponse({"success": False, "error": error.detail}, error.status_code, error.headers)
+    return error_response(error.status_code, error.detail, error.headers)
 
 
-class Envelope:
-    def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
-        self._app, self._settings, self._metrics = app, settings, metrics
+class Middleware:
+    def __init__(self, app: ASGIApp, settings: Settings, observer: Observer | None) -> None:
+        self._app, self._settings, self._observer = app, settings, observer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        began, unread = time.perf_counter(), True
-
-        def count(status: int) -> None:
-            route = getattr(scope.get("route"), "path", "other")
-            self._metrics.requests.labels(route, status).inc()
-            self._metrics.seconds.labels(route).observe(time.perf_counter() - began)
+        request, began = Request(scope), time.perf_counter()
+        unread, started = True, False
 
         async def take() -> Message:
             nonlocal unread
@@ -53,9 +73,11 @@ class Envelope:
             return message
 
         async def give(message: Message) -> None:
+            nonlocal started
             if message["type"] == "http.response.start":
+                started = True
                 MutableHeaders(scope=message).update(_HEADERS)
-                count(message["status"])
+                self._record(request, message["status"], began)
             elif unread and not message.get("more_body"):
                 # Many clients read nothing until they have sent everything. Closing on them
                 # would turn a clear refusal into a broken pipe, so the rest is thrown away first.
@@ -67,11 +89,26 @@ class Envelope:
                 message = {"type": "http.response.body"}
             await send(message)
 
-        request = Request(scope)
         try:
             check_origin(request, self._settings)
-            await self._app(scope, take, give)
-        except HTTPException as error:
-            await (await refusal(request, error))(scope, take, give)
+            return await self._app(scope, take, give)
         except ClientDisconnect:
-            count(_CLIENT_LEFT)
+            return self._record(request, _CLIENT_LEFT, began)
+        except HTTPException as error:
+            response = await _refuse(request, error)
+        except Exception:
+            if started:
+                raise
+            log.exception("a request failed")
+            response = error_response(500, "the server failed; its log has the cause")
+        await response(scope, take, give)
+
+    def _record(self, request: Request, status: int, began: float) -> None:
+        seconds = time.perf_counter() - began
+        if self._observer:
+            self._observer(getattr(request.scope.get("route"), "path", "other"), status, seconds)
+        if self._settings.log_requests:
+            # The query is left out, as it may hold the key.
+            asked = f"{request.method} {quote(request.scope['path'])}"[:200]
+            client = request.client.host if request.client else "-"
+            log.info("%s %s %d %.0f ms", quote(client, ":"), asked, status, 1000 * seconds)
