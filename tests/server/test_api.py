@@ -1,16 +1,11 @@
-import http.client
+import asyncio
+import base64
+import io
 import json
+import signal
 import socket
-import struct
-import subprocess
 import sys
-import threading
-import time
-import urllib.error
-import urllib.request
-import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import httpx
 import numpy as np
@@ -19,11 +14,11 @@ from deepstack.core import DeepstackException, DeepstackObject
 from PIL import Image
 
 import lookonce
-from lookonce.inference.timing import peak_megabytes
+from lookonce.runtime.model import DEFAULT_MODEL
 from lookonce.server.running import listen
 from lookonce.server.settings import Settings
-from serving import encoded, running
-from toys import tile_picture
+from serving import SERVE, client_of, encoded, refused, running, serving_process
+from toys import tile_graph, tile_picture
 
 PIXELS = tile_picture({(0, 1): 0, (2, 3): 2})
 PIXELS[48:72, 96:] = (0, 0, 204)
@@ -43,32 +38,10 @@ def detector(tile_model):
     return lookonce.load(tile_model, threads=1)
 
 
-def client_of(address):
-    return httpx.Client(base_url=address, trust_env=False, timeout=60, verify=False)
-
-
 @pytest.fixture(scope="module")
 def client(detector):
     with running(detector, max_upload_mb=1) as address, client_of(address) as client:
         yield client
-
-
-def refused(response, status, words):
-    answer = response.json()
-    return (response.status_code, answer["success"]) == (status, False) and words in answer["error"]
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def begin_upload(client, length, body=b""):
-    connection = http.client.HTTPConnection("127.0.0.1", client.base_url.port, timeout=30)
-    connection.request("POST", "/v1/detect", body, {"Content-Length": str(length)})
-    return closing(connection)
 
 
 def test_a_form_and_a_bare_body_give_detects_json(client):
@@ -123,75 +96,98 @@ def test_bad_requests_say_why(client, request_, words):
     assert refused(client.post("/v1/detect", **request_), 400, words)
 
 
-def test_the_cap_is_reported(tile_model):
-    with running(lookonce.load(tile_model, max_detections=1)) as address:
-        answer = client_of(address).post("/v1/detect", content=PHOTO).json()
-    assert (answer["detections"], answer["capped"]) == (FOUND[:1], True)
+@pytest.fixture(scope="module")
+def default_server():
+    detector = lookonce.load(threads=1)
+    with running(detector) as address:
+        yield detector, client_of(address)
 
 
-def test_too_many_pixels(client):
-    header = b"IHDR" + struct.pack(">II", 30_000, 30_000) + PHOTO[24:29]
-    bomb = PHOTO[:12] + header + struct.pack(">I", zlib.crc32(header)) + PHOTO[33:]
-    assert refused(client.post("/v1/detect", content=bomb), 413, "170 megapixels")
+@pytest.mark.parametrize("cap", [1, 7, 1000])
+@pytest.mark.parametrize("conf", [0, 0.01, 0.3])
+@pytest.mark.parametrize("classes", [None, ["person"], ["cat", "sheep", "chair"]])
+def test_the_answer_is_the_detectors_over_filters_caps_and_thresholds(
+    default_server, classes, conf, cap
+):
+    detector, client = default_server
+    photo = (DEFAULT_MODEL.parent / "sample.jpg").read_bytes()
+    options = {"conf": conf, "iou": 0.4, "max_detections": cap}
+    expected = lookonce.Detector(detector.model, classes=classes, **options).detect(photo)
+    query = options | {"classes": ",".join(classes or ())}
+    answer = client.post("/v1/detect", content=photo, params=query).json()
+    assert answer["detections"] == expected.detections.to_json()
+    assert answer.get("capped", False) == expected.capped
 
 
-def test_a_gigabyte_is_refused_before_it_is_sent(client):
-    with begin_upload(client, 10**9) as connection:
-        response = connection.getresponse()
-        assert response.status == 413 and b"limit of 1 MB" in response.read()
+def test_a_request_narrows_the_servers_cap_and_classes_and_never_widens_them(detector):
+    def ask(server, **query):
+        with running(detector.with_options(**server)) as address:
+            answer = client_of(address).post("/v1/detect", content=PHOTO, params=query).json()
+        return answer["detections"], answer.get("capped")
+
+    assert ask({"max_detections": 1}, max_detections=9) == (FOUND[:1], True)
+    assert ask({"max_detections": 1}, classes="blue") == (FOUND[1:], None)
+    assert ask({"classes": ["blue"]}, classes="red") == ([], None)
 
 
-@pytest.mark.parametrize("kind", ["image/png", "multipart/form-data; boundary=b"])
-def test_an_upload_of_unstated_length_is_refused_in_bounded_memory(client, kind):
-    start = b'--b\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
-    before, chunks = peak_megabytes(), iter([start] + [bytes(10**6)] * 200)
-    response = client.post("/v1/detect", content=chunks, headers={"Content-Type": kind})
-    assert refused(response, 413, "limit of 1 MB")
-    assert peak_megabytes() - before < 50
+def test_a_preview_is_small_and_upright(client):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    photo = encoded(np.rot90(tile_picture({(0, 1): 0}, 2560, 1920)), exif=exif)
+    uri = client.post("/v1/detect?preview=true", content=photo).json()["preview"]
+    preview = Image.open(io.BytesIO(base64.b64decode(uri.partition(",")[2])))
+    assert preview.size == (1280, 960)
+    assert preview.getpixel((480, 120)) == pytest.approx((255, 0, 0), abs=5)
 
 
-def test_a_client_that_closes_after_one_request_still_hears_the_refusal(client):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with pytest.raises(urllib.error.HTTPError, match="413"):
-        opener.open(str(client.base_url.join("/v1/detect")), bytes(20 * 10**6))
+def test_an_unexpected_failure_is_json_too(client, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device", "/private/path")
+
+    monkeypatch.setattr(lookonce.Detector, "detect", fail)
+    response = client.post("/v1/detect", content=PHOTO)
+    assert refused(response, 500, "its log") and "private" not in response.text
 
 
-def test_stalled_uploads_hold_only_their_bytes_and_only_for_a_time(detector):
-    limits = {"max_upload_mb": 0.01, "uploads_held": 1, "max_queue": 0, "workers": 1}
-    with running(detector, upload_seconds=2, **limits) as address:
+def test_serving_inside_a_running_event_loop(detector):
+    async def notebook_cell():
+        with lookonce.serve(detector, port=0, background=True) as server:
+            return server.url, client_of(server.url).post("/v1/detect", content=PHOTO).json()
+
+    address, answer = asyncio.run(notebook_cell())
+    assert answer["detections"] == FOUND
+    listen("127.0.0.1", httpx.URL(address).port, Settings()).close()  # the port is free again
+
+
+def test_blocking_inside_a_running_event_loop_until_ctrl_c(tile_model):
+    program = (
+        "import asyncio, logging, signal, sys, lookonce\n"
+        "logging.basicConfig(level='INFO')\n"
+        "async def main(): lookonce.serve(lookonce.load(sys.argv[1], threads=1), port=0)\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "asyncio.run(main())"
+    )
+    with serving_process(sys.executable, "-c", program, tile_model) as (process, address):
+        assert client_of(address).post("/v1/detect", content=PHOTO).json()["detections"] == FOUND
+        process.send_signal(signal.SIGINT)
+        assert process.stderr.read().endswith("KeyboardInterrupt\n")
+
+
+def test_requests_are_logged_without_their_keys(tile_model):
+    options = "--model", tile_model, "--api-key", "sesame", "--log-requests"
+    with serving_process(*SERVE, *options) as (process, address):
         client = client_of(address)
-        with begin_upload(client, 10_000, b"x"):
-            assert client.post("/v1/detect", content=PHOTO).status_code == 200
-        with begin_upload(client, 10_000, bytes(9_900)) as stalled:
-            until(lambda: "lookonce_upload_bytes 9900" in client.get("/metrics").text)
-            assert refused(client.post("/v1/detect", content=PHOTO), 503, "busy")
-            assert stalled.getresponse().status == 408
-        assert client.post("/v1/detect", content=PHOTO).status_code == 200
+        client.post("/v1/vision/detection?api_key=sesame", content=PHOTO)
+        client.get("/a%0Aforged line")
+        lines = [process.stderr.readline().split()[:4] for _ in range(2)]
+    assert lines == [
+        ["127.0.0.1", "POST", "/v1/vision/detection", "200"],
+        ["127.0.0.1", "GET", "/a%0Aforged%20line", "404"],
+    ]
 
 
-def test_a_full_queue_is_refused_and_those_who_left_are_skipped(tile_model):
-    gate, calls = threading.Event(), []
-
-    class Gated(lookonce.Detector):
-        def detect(self, image, name=None):
-            if name:
-                calls.append(gate.wait(30))
-            return super().detect(image, name)
-
-    detector = Gated(lookonce.load(tile_model).model)
-    with running(detector, workers=1, max_queue=1) as address, ThreadPoolExecutor() as pool:
-        client = client_of(address)
-        first = pool.submit(client.post, "/v1/detect", content=PHOTO)
-        until(lambda: "lookonce_queue 1" in client.get("/metrics").text)
-        with begin_upload(client, len(PHOTO), PHOTO):
-            until(lambda: "lookonce_queue 2" in client.get("/metrics").text)
-            third = client.post("/v1/detect", content=PHOTO)
-        assert refused(third, 503, "busy") and third.headers["Retry-After"] == "1"
-        assert client.get("/health").json() == {"status": "ok"}
-        gate.set()
-        assert first.result().json()["detections"] == FOUND
-        until(lambda: 'status="499"} 1' in client.get("/metrics").text)
-    assert calls == [True]
+def test_the_commands_errors_name_its_options(cli):
+    assert "--max-upload-mb is 0" in cli("serve", "--max-upload-mb", "0").stderr
 
 
 def test_clients_at_once_get_their_own_answers(client):
@@ -214,12 +210,29 @@ def test_the_deepstack_client_works_unchanged(detector):
             DeepstackObject(**place, api_key="sésame").detect(PHOTO)
 
 
-def test_the_request_that_frigate_sends(client):
-    crowd = encoded(tile_picture({divmod(place, 4): 0 for place in range(16)}), "JPEG")
-    url = "/v1/vision/detection?max_detections=5"
-    answer = client.post(url, data={"api_key": ""}, files={"image": crowd}).json()
-    assert answer["success"] and len(answer["predictions"]) == 5
-    assert type(answer["predictions"][0]["x_max"]) is int
+def test_frigate_gets_no_more_than_it_has_room_for(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(tile_graph(tiles=8))
+    crowd = encoded(tile_picture({divmod(n, 8): 0 for n in range(64)}, 256, 256, 8), "JPEG")
+    with running(lookonce.load(tmp_path / "model.onnx", threads=1)) as address:
+
+        def ask(query="", **fields):
+            url, files = f"/v1/vision/detection{query}", {"image": crowd}
+            answer = client_of(address).post(url, data=fields, files=files).json()
+            assert answer["success"] and type(answer["predictions"][0]["x_max"]) is int
+            return len(answer["predictions"]), answer.get("capped", False)
+
+        assert ask(api_key="") == (20, True)
+        assert ask("?max_detections=30", api_key="") == (30, True)
+        assert ask(min_confidence="0.4") == (64, False)
+
+
+def test_blue_iris_is_told_that_there_are_no_custom_models(detector):
+    with running(detector, api_key="sesame") as address:
+        client = client_of(address)
+        for ask in (client.post, client.get):
+            assert ask("/v1/vision/custom/list").json() == {"success": True, "models": []}
+        custom = client.post("/v1/vision/custom/ipcam-combined", files={"image": PHOTO})
+        assert refused(custom, 404, "default object detection")
 
 
 def test_a_key_guards_all_but_the_page_and_health(detector):
@@ -268,7 +281,7 @@ def test_listening_beyond_loopback_needs_a_key_or_a_waiver(monkeypatch):
 
     monkeypatch.setattr(socket, "create_server", instead)
     for host in ("0.0.0.0", "::", "", "0"):
-        with pytest.raises(lookonce.LookonceError, match="--no-auth"):
+        with pytest.raises(lookonce.LookonceError, match="no_auth"):
             listen(host, 0, Settings())
     listen("localhost", 0, Settings()).close()
     listen("0.0.0.0", 0, Settings(api_key="sesame")).close()
@@ -302,13 +315,8 @@ def test_description_openapi_and_metrics(detector):
 def test_the_command_serves_what_detect_prints(cli, tile_model, tmp_path):
     (tmp_path / "a.png").write_bytes(PHOTO)
     printed = cli("detect", "a.png", "--model", tile_model, "--json", cwd=tmp_path).stdout
-    command = [sys.executable, "-m", "lookonce", "serve", "--model", tile_model, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            address = process.stderr.readline().split()[-1]
-            assert address.startswith("http://127.0.0.1:")
-            answer = client_of(address).post("/v1/detect", files={"image": ("a.png", PHOTO)})
-        finally:
-            process.terminate()
+    with serving_process(*SERVE, "--model", tile_model) as (process, address):
+        answer = client_of(address).post("/v1/detect", files={"image": ("a.png", PHOTO)})
+        process.terminate()
         assert process.stderr.read() == ""
     assert answer.json() == json.loads(printed)

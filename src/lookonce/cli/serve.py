@@ -1,12 +1,15 @@
 """`lookonce serve`"""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Option
 
 import lookonce
 from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
-from lookonce.errors import needs_extra
+from lookonce.errors import LookonceError, needs_extra
 from lookonce.inference.postprocess import MAX_DETECTIONS
 from lookonce.server.settings import Settings
 
@@ -31,10 +34,31 @@ def command(
     ] = False,
     max_upload_mb: Annotated[float, Option(help="The largest request.")] = Settings.max_upload_mb,
     max_queue: Annotated[int, Option(min=0, help="Pictures that may wait.")] = Settings.max_queue,
-    workers: Annotated[int, Option(min=1, help="Pictures worked on at once.")] = Settings.workers,
+    max_decode_mb: Annotated[
+        float, Option(help="The memory for decoding large pictures.")
+    ] = Settings.max_decode_mb,
+    max_connections: Annotated[
+        int, Option(min=1, help="Connections that may be open at once.")
+    ] = Settings.max_connections,
+    workers: Annotated[
+        int | None, Option(min=1, help="Pictures worked on at once. Default: one a core.")
+    ] = None,
+    log_requests: Annotated[
+        bool, Option("--log-requests", help="Print a line for each request.")
+    ] = False,
 ) -> None:
     """Run an HTTP API and a web page."""
-    settings = Settings(api_key, no_auth, max_upload_mb, max_queue, workers)
+    with _naming_options():
+        settings = Settings(
+            api_key=api_key,
+            no_auth=no_auth,
+            max_upload_mb=max_upload_mb,
+            max_queue=max_queue,
+            workers=workers,
+            max_decode_mb=max_decode_mb,
+            max_connections=max_connections,
+            log_requests=log_requests,
+        )
     with needs_extra("serve", "the server"):
         from lookonce.server.running import serve
     detector = lookonce.load(
@@ -48,4 +72,15 @@ def command(
         cfg=cfg,
         names=names,
     )
-    serve(detector, host, port, settings)
+    with _naming_options():
+        serve(detector, host, port, settings)
+
+
+@contextmanager
+def _naming_options() -> Iterator[None]:
+    """The library's errors name `an_argument`; here that is --an-option."""
+    try:
+        yield
+    except LookonceError as error:
+        message = re.sub(r"`(\w+)`", lambda name: f"--{name[1].replace('_', '-')}", str(error))
+        raise LookonceError(message.replace("--api-key", "--api-key or LOOKONCE_API_KEY")) from None

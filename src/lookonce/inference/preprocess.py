@@ -72,7 +72,12 @@ def decode_for(
     A JPEG of several megapixels is decoded at a half, a quarter or an eighth of its size, which
     stands in for the first halvings of `resize`.
     """
-    return read_with_size(image, name, None if description.foreign else 2 * max(description.size))
+    return read_with_size(image, name, min_decoded_side(description))
+
+
+def min_decoded_side(description: Description) -> int | None:
+    """The `at_least` that `decode_for` reads images with."""
+    return None if description.foreign else 2 * max(description.size)
 
 
 def preprocess(

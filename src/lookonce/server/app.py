@@ -1,32 +1,29 @@
 """The routes."""
 
 from dataclasses import asdict
-from importlib.metadata import version
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from fastapi import APIRouter, Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.exceptions import HTTPException
 
-from lookonce.detections import Detections
 from lookonce.inference.detector import Detector
-from lookonce.inference.records import record
 from lookonce.media.images import MAX_PIXELS
-from lookonce.server import schemas
+from lookonce.server import answers, schemas
 from lookonce.server.access import check_key
 from lookonce.server.metrics import Metrics
-from lookonce.server.middleware import Envelope, refusal
+from lookonce.server.middleware import guarded_app
 from lookonce.server.settings import Settings
 from lookonce.server.uploads import Uploads
 from lookonce.server.workers import Workers
+from lookonce.views.colours import css_colours
+from lookonce.views.page import LABELS_SCRIPT
 
 PAGE = Path(__file__).parent / "page"
-_CORNERS = ("x_min", "y_min", "x_max", "y_max")
 
 
 def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
@@ -34,10 +31,7 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
     settings = settings or Settings()
     uploads, workers = Uploads(settings), Workers(detector, settings)
     metrics = Metrics(lambda: workers.load, lambda: uploads.held)
-    # FastAPI's viewers of the OpenAPI document load their scripts from other sites.
-    app = FastAPI(title="lookonce", version=version("lookonce"), docs_url=None, redoc_url=None)
-    app.add_middleware(Envelope, settings=settings, metrics=metrics)
-    app.add_exception_handler(HTTPException, refusal)
+    app = guarded_app(settings, metrics.count_request)
 
     async def key_in_header(request: Request) -> None:
         check_key(request, settings)
@@ -45,27 +39,15 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
     scheme = [Depends(HTTPBearer(auto_error=False))] if settings.api_key else []  # for OpenAPI
     private = APIRouter(dependencies=[*scheme, Depends(key_in_header)])
 
-    def chosen(found: Detections, options: schemas.Options) -> Detections:
-        if options.classes:
-            names = [name.strip() for name in options.classes.split(",")]
-            if unknown := [name for name in names if name not in detector.classes]:
-                raise HTTPException(400, f"the model has no class {unknown[0]!r}; see /v1/model")
-            found = found[np.array([label in names for label in found.labels], bool)]
-        found = found[: options.max_detections]
-        for label in found.labels:
-            metrics.objects.labels(label).inc()
-        return found
-
-    def cap_notice(found: Detections) -> dict[str, bool]:
-        return {"capped": True} if len(found) >= detector.max_detections else {}
-
     @private.post("/v1/detect", **schemas.documented(schemas.DetectOptions, schemas.Found))
     async def detect(request: Request) -> Response:
         """The objects in one picture, as `lookonce detect --json` gives them."""
-        async with uploads.receive(request) as upload:
-            options = schemas.parse(schemas.DetectOptions, upload.fields)
-            size, found = await workers.detect(request, upload, options.conf)
-        return JSONResponse(record(upload.name, size, chosen(found, options)) | cap_notice(found))
+        async with uploads.receive(request) as form:
+            options = schemas.parse(schemas.DetectOptions, form.fields)
+            work = partial(answers.detections, detector, form, options)
+            answer = await workers.run(request, form, work)
+        metrics.count_objects(answer["detections"])
+        return JSONResponse(answer)
 
     @app.post(
         "/v1/vision/detection",
@@ -73,32 +55,38 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
     )
     async def deepstack(request: Request) -> Response:
         """The objects in one picture, in DeepStack's protocol."""
-        async with uploads.receive(request) as upload:
-            check_key(request, settings, upload.fields.get("api_key"))
-            options = schemas.parse(schemas.DeepStackOptions, upload.fields)
-            _, found = await workers.detect(request, upload, options.min_confidence)
-        predictions = [
-            {"label": each["label"], "confidence": each["score"]}
-            | dict(zip(_CORNERS, map(round, each["box"]), strict=True))
-            for each in chosen(found, options).to_json()
-        ]
-        return JSONResponse({"success": True, "predictions": predictions} | cap_notice(found))
+        async with uploads.receive(request) as form:
+            options = schemas.parse(schemas.DeepStackOptions, form.fields)
+            work = partial(answers.predictions, detector, form, options)
+            answer = await workers.run(request, form, work)
+        metrics.count_objects(answer["predictions"])
+        return JSONResponse(answer)
+
+    @app.get("/v1/vision/custom/list", include_in_schema=False)
+    @app.post("/v1/vision/custom/list")
+    async def custom_models() -> dict[str, Any]:
+        """Blue Iris asks which models there are besides the default one: none. Needs no key."""
+        return {"success": True, "models": []}
+
+    @app.post("/v1/vision/custom/{name}", include_in_schema=False)
+    async def custom_model() -> None:
+        raise HTTPException(404, "there are no custom models; use default object detection")
 
     @private.get("/v1/model")
     async def model() -> dict[str, Any]:
         """The model's description, with this server's thresholds and limits."""
-        limits = {
-            "upload_bytes": settings.max_upload_bytes,
-            "pixels": MAX_PIXELS,
-            "queue": settings.max_queue,
-            "detections": detector.max_detections,
+        return asdict(detector.description) | {
+            "confidence": detector.conf,
+            "iou": detector.iou,
+            "provider": detector.model.provider,
+            "colours": css_colours(len(detector.classes)),
+            "limits": {
+                "upload_bytes": settings.max_upload_bytes,
+                "pixels": MAX_PIXELS,
+                "queue": settings.max_queue,
+                "detections": detector.max_detections,
+            },
         }
-        thresholds = {"confidence": detector.conf, "iou": detector.iou}
-        return (
-            asdict(detector.description)
-            | thresholds
-            | {"provider": detector.model.provider, "limits": limits}
-        )
 
     @private.get("/metrics", response_class=Response)
     async def prometheus() -> Response:
@@ -113,6 +101,10 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
     @app.get("/", include_in_schema=False)
     async def page() -> Response:
         return FileResponse(PAGE / "index.html")
+
+    @app.get("/page/labels.js", include_in_schema=False)
+    async def labels_script() -> Response:
+        return FileResponse(LABELS_SCRIPT)
 
     app.include_router(private)
     app.mount("/page", StaticFiles(directory=PAGE))

@@ -13,7 +13,6 @@ from lookonce.server.settings import Settings
 def limited_protocol(settings: Settings) -> type[H11Protocol]:
     """uvicorn's HTTP protocol, within `upload_seconds` and `max_connections`."""
     max_connections = min(settings.max_connections, _max_open_files() // 2)
-    connections: set[Connection] = set()
 
     class Connection(H11Protocol):
         _timer: asyncio.TimerHandle | None = None
@@ -70,6 +69,7 @@ def limited_protocol(settings: Settings) -> type[H11Protocol]:
                 )
             self.transport.abort()
 
+    connections: set[Connection] = set()
     return Connection
 
 

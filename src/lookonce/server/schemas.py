@@ -5,6 +5,8 @@ from typing import Annotated, Any, TypeVar
 from fastapi import HTTPException
 from pydantic import BaseModel, Field, ValidationError
 
+_CAPPED = "Present if there were more objects than `max_detections`."
+
 Confidence = Annotated[
     float | None,
     Field(ge=0, le=1, description="Keep objects that score above this. Default: the server's."),
@@ -12,12 +14,14 @@ Confidence = Annotated[
 
 
 class Options(BaseModel):
-    classes: str | None = Field(None, description="Report only these, such as person,car.")
+    classes: str | None = Field(None, description="Find only these, such as person,car.")
     max_detections: int | None = Field(None, ge=1, description="Report only the best few.")
 
 
 class DetectOptions(Options, extra="forbid"):
     conf: Confidence = None
+    iou: float | None = Field(None, ge=0, le=1, description="NMS's threshold, as in `detect`.")
+    preview: bool = Field(False, description="Also give a small upright JPEG of the picture.")
 
 
 class DeepStackOptions(Options):
@@ -36,7 +40,8 @@ class Found(BaseModel):
     width: int
     height: int
     detections: list[Detection] = Field(description="Best first.")
-    capped: bool = Field(False, description="Present if the server's cap may have left some out.")
+    capped: bool = Field(False, description=_CAPPED)
+    preview: str | None = Field(None, description="A data URI, if it was asked for.")
 
 
 class Prediction(BaseModel):
@@ -51,9 +56,11 @@ class Prediction(BaseModel):
 class Predictions(BaseModel):
     success: bool
     predictions: list[Prediction] = Field(description="Best first.")
+    count: int
+    capped: bool = Field(False, description=_CAPPED)
 
 
-class Refusal(BaseModel):
+class Error(BaseModel):
     success: bool = False
     error: str
 
@@ -82,7 +89,7 @@ def documented(options: type[Options], answer: type[BaseModel], **more: str) -> 
     }
     content = {"multipart/form-data": {"schema": form}, "image/*": {"schema": file}}
     return {
-        "responses": {200: {"model": answer}, "4XX": {"model": Refusal}, 503: {"model": Refusal}},
+        "responses": {200: {"model": answer}, "4XX": {"model": Error}, 503: {"model": Error}},
         "openapi_extra": {
             "parameters": [{"name": k, "in": "query", "schema": v} for k, v in fields.items()],
             "requestBody": {"required": True, "content": content},

@@ -1,16 +1,27 @@
-"""Detecting on a few threads, behind a queue of bounded length."""
+"""Detecting on a few threads, behind a queue of bounded length and within bounded memory."""
 
 import asyncio
+import traceback
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
+from starlette.types import Message
 
-from lookonce.detections import Detections
 from lookonce.errors import ImageError, TooLargeError
 from lookonce.inference.detector import Detector
-from lookonce.server.settings import Settings
-from lookonce.server.uploads import Upload, busy
+from lookonce.inference.preprocess import min_decoded_side
+from lookonce.media.images import decoding_bytes
+from lookonce.server.forms import Form
+from lookonce.server.memory import DecodingMemory
+from lookonce.server.settings import MEGABYTE, Settings
+from lookonce.server.uploads import busy
+
+Answer = TypeVar("Answer")
+
+_MIN_WORKERS = 2  # so that one slow picture does not hold up all others
 
 
 class Workers:
@@ -18,31 +29,60 @@ class Workers:
 
     def __init__(self, detector: Detector, settings: Settings) -> None:
         self.load = 0
-        self._detector = detector
-        self._capacity = settings.workers + settings.max_queue
-        self._free = asyncio.Semaphore(settings.workers)
-        self._threads = ThreadPoolExecutor(settings.workers)
+        count = settings.workers or max(_MIN_WORKERS, detector.model.threads)
+        self._capacity = count + settings.max_queue
+        self._threads = ThreadPoolExecutor(count)
+        self._memory = DecodingMemory(round(settings.max_decode_mb * MEGABYTE))
+        self._min_side = min_decoded_side(detector.description)
 
-    async def detect(
-        self, request: Request, upload: Upload, conf: float | None
-    ) -> tuple[tuple[int, int], Detections]:
-        """The picture's (width, height), and what is in it."""
+    async def run(self, request: Request, form: Form, work: Callable[[], Answer]) -> Answer:
+        """Do `work`, which decodes the form's picture, once there is a thread and the memory."""
         if self.load >= self._capacity:
             raise busy()
         self.load += 1
+        hung_up = asyncio.ensure_future(request.receive())  # all that can follow a whole body
         try:
-            async with self._free:
-                # Frigate hangs up after 100 ms. Working for those who left would make all late.
-                if await request.is_disconnected():
-                    raise ClientDisconnect
-                return await asyncio.wrap_future(self._threads.submit(self._work, upload, conf))
+            cost, answer = await self._on_thread(lambda: self._work_if_small(form, work), hung_up)
+            if answer is not None:
+                return answer
+            async with self._memory.reserved(cost):
+                return await self._on_thread(work, hung_up)
         except ImageError as error:
-            raise HTTPException(
-                413 if isinstance(error, TooLargeError) else 400, str(error)
-            ) from None
+            _free_pixels(error)
+            status = 413 if isinstance(error, TooLargeError) else 400
+            raise HTTPException(status, str(error)) from None
         finally:
+            hung_up.cancel()
             self.load -= 1
 
-    def _work(self, upload: Upload, conf: float | None) -> tuple[tuple[int, int], Detections]:
-        result = self._detector.with_options(conf=conf).detect(upload.content, upload.name)
-        return result.size, result.detections
+    def _work_if_small(self, form: Form, work: Callable[[], Answer]) -> tuple[int, Answer | None]:
+        cost = decoding_bytes(form.picture, form.name, self._min_side)
+        if cost > self._memory.size:
+            raise TooLargeError(
+                f"{form.name}: would take {cost / MEGABYTE:,.0f} MB to decode, over the limit of "
+                f"{self._memory.size / MEGABYTE:,.0f} MB; shrink it, or save it as JPEG"
+            )
+        with self._memory.if_spare(cost) as granted:
+            return cost, work() if granted else None
+
+    async def _on_thread(
+        self, work: Callable[[], Answer], hung_up: asyncio.Future[Message]
+    ) -> Answer:
+        # Frigate hangs up after 100 ms. Working for those who left would make all late.
+        if hung_up.done():
+            raise ClientDisconnect
+        job = self._threads.submit(work)
+        hung_up.add_done_callback(lambda _: job.cancel())  # which spares one that has begun
+        try:
+            return await asyncio.wrap_future(job)
+        except asyncio.CancelledError:
+            if hung_up.done():
+                raise ClientDisconnect from None
+            raise
+
+
+def _free_pixels(error: BaseException | None) -> None:
+    """A traceback would keep a half-decoded picture until the next garbage collection."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__context__

@@ -5,8 +5,12 @@ import hashlib
 import html
 import io
 import json
+from pathlib import Path
 
 from PIL import Image
+
+LABELS_SCRIPT = Path(__file__).with_name("labels.js")
+"""Places labels on a picture, for every page that draws boxes."""
 
 BASE_STYLE = """
 :root {
