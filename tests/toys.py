@@ -5,6 +5,7 @@ import onnx.parser
 from onnx import numpy_helper
 from PIL import Image, ImageDraw
 
+from lookonce.importers.opening import from_graph
 from lookonce.runtime.description import Description, Head
 from lookonce.runtime.model import with_description
 
@@ -42,6 +43,38 @@ def tile_graph(classes=COLOURS, tiles=4, **description):
     description = {"confidence": 0.6, "heads": (Head(TILE, 1, ()),), **description}
     described = Description("tiles", tuple(classes), (side, side), **description)
     return with_description(model.SerializeToString(), described)
+
+
+def free_model(fit="area", **description):
+    """Takes any multiple of 16. Each tile scores its mean colour, with a box three tiles wide."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        free (float[N, 3, H, W] images) => (float[N, K, 4] boxes, float[N, K, 3] scores) {
+            means = AveragePool <kernel_shape = [16, 16], strides = [16, 16]> (images)
+            flat = Reshape (means, by_channel)
+            scores = Transpose <perm = [0, 2, 1]> (flat)
+            grid = Shape <start = 2> (means)
+            ones = ConstantOfShape <value = float[1] {1}> (grid)
+            places = NonZero (ones)
+            as_floats = Cast <to = 1> (places)
+            rows = Transpose (as_floats)
+            origins = MatMul (rows, to_pixels)
+            corners = Add (origins, reach)
+            batch = Shape <end = 1> (images)
+            repeats = Concat <axis = 0> (batch, same)
+            boxes = Expand (corners, repeats)
+        }""")
+    constants = {
+        "by_channel": np.array([0, 3, -1]),
+        "same": np.array([1, 1]),
+        "to_pixels": np.array([[0, 16, 0, 16], [16, 0, 16, 0]], np.float32),
+        "reach": np.array([[[-16, -16, 32, 32]]], np.float32),
+    }
+    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
+    described = Description(
+        "free", COLOURS, (96, 96), fit, 16, confidence=0.4, iou=0.5, **description
+    )
+    return from_graph(with_description(model.SerializeToString(), described), "free", 1)
 
 
 def tile_picture(lit, width=128, height=96, tiles=4):

@@ -1,5 +1,4 @@
 import ast
-import platform
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -11,55 +10,31 @@ import onnx.parser
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from onnx import numpy_helper
 from PIL import Image
 
 import lookonce
 from lookonce.errors import ModelError
 from lookonce.exporting import layouts, preprocess_graph
 from lookonce.exporting.export import export
+from lookonce.exporting.verification import BOX_TOLERANCE, LEVEL_TOLERANCE, SCORE_TOLERANCE
 from lookonce.importers.opening import from_graph
 from lookonce.inference.postprocess import postprocess
 from lookonce.inference.preprocess import preprocess
 from lookonce.media.images import read_image
 from lookonce.media.pixels import resize
-from lookonce.runtime.description import Description
 from lookonce.runtime.graph_edit import without_layout
-from lookonce.runtime.model import DEFAULT_MODEL, with_description
+from lookonce.runtime.model import DEFAULT_MODEL
 from lookonce.runtime.session import open_session
-from toys import COLOURS, tile_graph, tile_picture
+from toys import COLOURS, free_model, tile_graph, tile_picture
 
 PAGE = Path(__file__).parents[2] / "docs" / "deployment.md"
 PHOTO = read_image(DEFAULT_MODEL.parent / "sample.jpg")
-FITS = ("stretch", "area", "letterbox", "snug", "corner")
-
-
-def free_model(fit="area", twin_iou=None):
-    """Takes any multiple of 16. Each tile scores its mean colour, with a box three tiles wide."""
-    model = onnx.parser.parse_model("""
-        <ir_version: 8, opset_import: ["": 17]>
-        free (float[1, 3, H, W] images) => (float[1, K, 4] boxes, float[1, K, 3] scores) {
-            means = AveragePool <kernel_shape = [16, 16], strides = [16, 16]> (images)
-            flat = Reshape (means, by_channel)
-            scores = Transpose <perm = [0, 2, 1]> (flat)
-            grid = Shape <start = 2> (means)
-            ones = ConstantOfShape <value = float[1] {1}> (grid)
-            places = NonZero (ones)
-            as_floats = Cast <to = 1> (places)
-            rows = Transpose (as_floats)
-            origins = MatMul (rows, to_pixels)
-            boxes = Add (origins, reach)
-        }""")
-    constants = {
-        "by_channel": np.array([1, 3, -1]),
-        "to_pixels": np.array([[0, 16, 0, 16], [16, 0, 16, 0]], np.float32),
-        "reach": np.array([[[-16, -16, 32, 32]]], np.float32),
-    }
-    model.graph.initializer.extend(numpy_helper.from_array(v, k) for k, v in constants.items())
-    description = Description(
-        "free", COLOURS, (96, 96), fit, 16, confidence=0.4, iou=0.5, twin_iou=twin_iou
-    )
-    return from_graph(with_description(model.SerializeToString(), description), "free", 1)
+KINDS = [
+    *({"fit": fit} for fit in ("stretch", "area", "letterbox", "snug", "corner")),
+    {"fit": "yolox", "yolox_nms": True, "foreign": True},
+    {"twin_iou": 0.8},
+    {"twin_iou": 0.8, "twin_score": 0.45},
+]
 
 
 def raw_detections(rows, transform, detector):
@@ -110,9 +85,9 @@ def test_raw_is_folded_and_agrees_in_opencv(tmp_path):
     assert_same_objects(rows_of(found), rows_of(detector(PHOTO)))
 
 
-@pytest.fixture(scope="module", params=FITS)
+@pytest.fixture(scope="module", params=KINDS, ids=lambda kind: "-".join(map(str, kind.values())))
 def nms_export(request, tmp_path_factory):
-    source, path = free_model(request.param), tmp_path_factory.mktemp("nms") / "nms.onnx"
+    source, path = free_model(**request.param), tmp_path_factory.mktemp("nms") / "nms.onnx"
     export(source, path, "nms")
     model = onnx.load(path)
     model.graph.output.append(onnx.ValueInfoProto(name="images"))
@@ -125,8 +100,7 @@ def test_nms_fits_and_selects_as_lookonce_does(nms_export, width, height):
     pixels = resize(PHOTO, width, height)
     rows, images = session.run(None, {"image": pixels})
     fitted, transform = preprocess(pixels, source.description)
-    exact = platform.machine() == "x86_64"  # elsewhere, OpenCV may round in another way
-    np.testing.assert_allclose(images, fitted, atol=0 if exact else 2.01 / 255)
+    np.testing.assert_allclose(images, fitted, atol=(LEVEL_TOLERANCE + 0.01) / 255)
     found, _ = postprocess(*source.run(images), transform, lookonce.Detector(source).options)
     assert_same_objects(rows, rows_of(found))
     assert (np.diff(rows[:, 4]) <= 0).all()
@@ -138,6 +112,19 @@ def test_nms_with_nothing_to_find_and_with_too_much(tmp_path):
     for colour, count in (((9, 9, 9), 0), ((255, 0, 0), 1000)):
         (rows,) = session.run(None, {"image": np.full((40, 50, 3), colour, np.uint8)})
         assert rows.shape == (count, 6)
+
+
+def test_the_page_states_the_tolerances_that_are_checked():
+    text = " ".join(PAGE.read_text("utf-8").split())
+    assert f"within {BOX_TOLERANCE} pixels and scores within {SCORE_TOLERANCE}" in text
+    assert f"within {LEVEL_TOLERANCE} grey levels" in text
+
+
+def test_every_node_has_a_name_of_its_own(tmp_path):
+    export(free_model(), tmp_path / "nms.onnx", "nms")
+    nodes = list(onnx.load(tmp_path / "nms.onnx").graph.node)
+    nodes += [inner for node in nodes for each in node.attribute for inner in each.g.node]
+    assert len({node.name for node in nodes} - {""}) == len(nodes)
 
 
 def test_the_ten_lines(tile_model, tmp_path, monkeypatch, capsys):
@@ -179,13 +166,13 @@ def test_an_export_is_a_model_again(tmp_path, layout):
     ("layout", "text", "right", "wrong"),
     [
         ("raw", "_RAW", "Sub (high, low)", "Identity (high)"),
-        ("nms", "_FIT", "[2, 0, 1]", "[2, 1, 0]"),
-        ("nms", "_SELECT", "Mul (moved,", "Div (moved,"),
-        ("nms", "_SELECT", "Relu", "Rule"),
+        ("nms", "_PREPROCESS", "[0, 3, 1, 2]", "[0, 3, 2, 1]"),
+        ("nms", "_POSTPROCESS", "Mul (moved,", "Div (moved,"),
+        ("nms", "_POSTPROCESS", "Relu", "Rule"),
     ],
 )
 def test_a_wrong_export_is_not_written(tmp_path, monkeypatch, layout, text, right, wrong):
-    module = preprocess_graph if text == "_FIT" else layouts
+    module = preprocess_graph if text == "_PREPROCESS" else layouts
     monkeypatch.setattr(module, text, getattr(module, text).replace(right, wrong))
     with pytest.raises(ModelError, match="nothing was written"):
         export(free_model(), tmp_path / "a.onnx", layout)
@@ -193,7 +180,9 @@ def test_a_wrong_export_is_not_written(tmp_path, monkeypatch, layout, text, righ
 
 
 def test_nms_is_checked_even_if_no_test_picture_has_an_object(tmp_path, monkeypatch):
-    monkeypatch.setattr(layouts, "_SELECT", layouts._SELECT.replace("Mul (moved,", "Div (moved,"))
+    monkeypatch.setattr(
+        layouts, "_POSTPROCESS", layouts._POSTPROCESS.replace("Mul (moved,", "Div (moved,")
+    )
     source = free_model()
     source = source.described(replace(source.description, confidence=1))
     with pytest.raises(ModelError, match="differs from its source"):

@@ -96,6 +96,29 @@ def test_an_end_to_end_model_keeps_boxes_that_overlap(tmp_path):
     assert len(lookonce.load(toy(tmp_path / "toy.onnx", output, TASK))(PICTURE)) == 2
 
 
+def test_yolox_rounds_sizes_down_and_scales_boxes_back_by_one_ratio(tmp_path):
+    (tmp_path / "toy.names").write_text("cat\ndog\n")
+    detector = lookonce.load(toy(tmp_path / "toy.onnx", YOLOX_DECODED, slices=True))
+    picture = np.zeros((123, 256, 3), np.uint8)  # a quarter of its height is 30.75
+    assert detector.prepare(picture)[1].resized == (64, 30)
+    assert detector(picture).boxes.tolist() == [[128, 48, 192, 80]]
+
+
+def test_yolox_suppresses_across_classes_in_one_pass(tmp_path):
+    # With a pixel added to each side, boxes 6.25 apart have an IoU of 0.46; without, of 0.44.
+    dog, cat, far_cat = (
+        (20, 20, 16, 16, 1, 0, 0.9),
+        (26.25, 20, 16, 16, 1, 0.8, 0),
+        (32, 20, 16, 16, 1, 0.7, 0),
+    )
+    (tmp_path / "toy.names").write_text("cat\ndog\n")
+    path = toy(
+        tmp_path / "toy.onnx", rows(CELLS, dog, cat, far_cat, (60, 60, 0, 0, 0, 0, 0)), slices=True
+    )
+    found = lookonce.load(path)(np.zeros((SIDE, SIDE, 3), np.uint8))
+    assert found.scores == pytest.approx([0.9, 0.7])
+
+
 def test_a_model_of_any_size_is_padded_only_to_its_stride(tmp_path):
     metadata = TASK | {"imgsz": "[128, 128]", "stride": "32"}
     path = toy(tmp_path / "toy.onnx", V8, metadata, shape=("n", 3, "h", "w"))
@@ -121,6 +144,7 @@ def test_eighty_unnamed_classes_are_cocos_unless_names_are_given(tmp_path, caplo
         (V8, {"metadata": {"names": "['a', 'b', 'c']"}}, "does not suit its 3 class names"),
         (V8, {"metadata": {"names": "__import__('os')"}}, "'names' in its metadata is damaged"),
         (V8, {"metadata": TASK, "shape": (4, 3, SIDE, SIDE)}, "one image of 3 channels"),
+        (rows(300, (0, 0, 9, 9, 0.5, 2)), {"metadata": TASK}, "more classes than its 2 names"),
         (V8, {}, "does not name its 2 classes"),
         (FINAL, {}, "does not tell how to read it"),
         (YOLOX_DECODED, {}, "does not tell how to read it"),  # YOLOv6 looks like this

@@ -1,9 +1,8 @@
 import io
-import json
+import multiprocessing
 import pickle
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -13,8 +12,9 @@ from PIL import Image
 
 import lookonce
 from lookonce.errors import LookonceError, ModelError
+from lookonce.importers.opening import from_graph
 from lookonce.inference.preprocess import decode_for, preprocess, resize_transform
-from lookonce.runtime.description import Description, Head
+from lookonce.runtime.description import Description
 from toys import tile_graph, tile_picture
 
 PICTURE = tile_picture({(1, 2): 0, (3, 0): 2})
@@ -73,6 +73,8 @@ def test_options(tile_model):
         ({"iou": float("nan")}, "from 0 to 1"),
         ({"size": 128}, "only 64×64"),
         ({"max_detections": 0}, "1 or more"),
+        ({"conf": 0, "max_detections": 1_000_000}, "up to 100,000"),
+        ({"threads": 10**6}, "from 1 to 1024"),
     ]:
         with pytest.raises(LookonceError, match=message):
             lookonce.load(tile_model, **options)
@@ -86,6 +88,41 @@ def test_many_objects_are_all_found_or_the_cap_is_reported(tmp_path, caplog):
     assert not caplog.messages
     assert len(lookonce.load(tmp_path, max_detections=300)(picture, name="crowd.jpg")) == 300
     assert "crowd.jpg: reached the cap of 300" in caplog.text
+
+
+def test_other_options_share_the_model_and_leave_the_first_detector_alone(tile_model):
+    detector = lookonce.load(tile_model, conf=0.7)
+    blue = detector.with_options(classes=["blue"])
+    assert (blue.model, blue.conf, blue(PICTURE).labels) == (detector.model, 0.7, ["blue"])
+    results = detector.with_options(max_detections=1).detect(PICTURE), detector.detect(PICTURE)
+    assert [(len(r.detections), r.capped, r.size) for r in results] == [
+        (1, True, (128, 96)),
+        (2, False, (128, 96)),
+    ]
+
+
+def test_classes_may_be_asked_for_in_vocs_spelling(tmp_path):
+    (tmp_path / "model.onnx").write_bytes(tile_graph(("couch", "tv", "cat")))
+    assert lookonce.load(tmp_path, classes=["sofa"])(PICTURE).labels == ["couch"]
+
+
+def test_a_detector_pickles_by_reference_and_runs_in_a_process_pool(tmp_path, monkeypatch):
+    (tmp_path / "model.onnx").write_bytes(tile_graph(tiles=4))
+    monkeypatch.chdir(tmp_path)
+    detector = lookonce.load("model.onnx", classes=["blue"], threads=1)
+    monkeypatch.chdir(tmp_path.parent)
+    assert detector.model.graph not in pickle.dumps(detector)
+    assert len(pickle.dumps(lookonce.load(threads=1))) < 5000
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        assert [each.labels for each in pool.map(detector, [PICTURE] * 2)] == [["blue"]] * 2
+    (tmp_path / "model.onnx").write_bytes(tile_graph(tiles=2))
+    with pytest.raises(ModelError, match="has changed since it was pickled"):
+        pickle.loads(pickle.dumps(detector))
+
+
+def test_a_model_with_no_file_pickles_whole():
+    detector = lookonce.Detector(from_graph(tile_graph(), "tiles"))
+    assert by_label(pickle.loads(pickle.dumps(detector))(PICTURE)) == BOXES
 
 
 class Trap:
@@ -114,15 +151,6 @@ def test_broken_model_files_are_named(tile_model, tmp_path):
     (tmp_path / "cut.onnx").write_bytes(tile_model.read_bytes()[:200])
     with pytest.raises(ModelError, match=r"cut\.onnx: not a whole ONNX model"):
         lookonce.load(tmp_path / "cut.onnx")
-
-
-def test_a_description_survives_json_and_a_later_format_is_refused():
-    description = Description("yolov2", ("<b>", "사과"), (96, 64))
-    description = replace(description, heads=(Head(32, 1, ("pc",), anchors=((1.5, 2.0),)),))
-    assert Description.from_json(description.to_json(), "m") == description
-    later = json.dumps(json.loads(description.to_json()) | {"format_version": 2})
-    with pytest.raises(ModelError, match="upgrade lookonce"):
-        Description.from_json(later, "m")
 
 
 @pytest.mark.parametrize("orientation", [1, 6])

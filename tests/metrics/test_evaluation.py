@@ -1,12 +1,14 @@
 import json
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from PIL import Image
 
 from labelsets import CAT, DOG, IMAGE, coco_json, lay_out
-from lookonce import LookonceError, evaluate, load, open_dataset
+from lookonce import Detector, LookonceError, evaluate, load, open_dataset, quantise
 from lookonce.metrics.evaluation import predict
-from toys import tile_picture, voc_xml, write_voc
+from toys import free_model, tile_graph, tile_picture, voc_xml, write_voc
 
 FIRST, SECOND = (0, 0, 32, 24), (32, 24, 64, 48)
 
@@ -51,6 +53,32 @@ def test_unknown_names_are_reported_and_can_be_renamed(tmp_path, tile_model, cap
     for rename, cause in (({"bleu": "navy"}, "'bleu'"), ({"blue": "nvy"}, "'nvy'")):
         with pytest.raises(LookonceError, match=cause):
             evaluate(dataset, tile_model, rename=rename)
+
+
+def test_vocs_spellings_match_and_other_classes_take_no_object_away(tmp_path):
+    model = free_model(twin_iou=0.8)
+    model = model.described(replace(model.description, classes=("kite", "couch", "cat")))
+    yellow = np.zeros((96, 96, 3), np.uint8)
+    yellow[32:48, 32:48] = (255, 204, 0)
+    root = write_voc(tmp_path, {"val": [(Image.fromarray(yellow), [("sofa", (16, 16, 64, 64))])]})
+    assert evaluate(root, Detector(model)).per_class == pytest.approx({"sofa": 1})
+
+
+@pytest.mark.parametrize("given", ["run", "run/model", "run/model/model.onnx"])
+@pytest.mark.parametrize("moved", [False, True])
+def test_with_no_val_a_run_is_scored_on_what_it_held_out(tmp_path, given, moved):
+    learnt, unseen = scene({(0, 0): 0}, [("red", FIRST)]), scene({}, [("red", FIRST)])
+    root = write_voc(tmp_path / "set", {"train": [learnt, unseen, learnt]})
+    (tmp_path / "run/model").mkdir(parents=True)
+    (tmp_path / "run/model/model.onnx").write_bytes(tile_graph())
+    held_out = [str(root / "JPEGImages/train1.png")]
+    (tmp_path / "run/settings.json").write_text(json.dumps({"held_out": held_out}))
+    root = root.rename(tmp_path / "elsewhere") if moved else root
+    scores = evaluate(root, tmp_path / given)
+    assert (scores.split, scores.images, scores.left_out, scores.map) == ("held-out", 1, 0, 0)
+    assert evaluate(root, tmp_path / given, split="train").images == 3
+    with pytest.raises(LookonceError, match=r"only 0\.0, too little"):
+        quantise(tmp_path / given, root)
 
 
 def test_a_model_that_knows_no_class_is_refused(tmp_path, tile_model):

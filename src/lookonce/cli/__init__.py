@@ -1,5 +1,7 @@
 """The command line. Each command parses, calls the library, and prints."""
 
+import io
+import signal
 import sys
 
 import typer
@@ -40,6 +42,11 @@ app.command("bench")(bench.command)
 def main() -> None:
     """Exit with 0, with 1 if some input failed, or with 2 if the command could not run."""
     show_logs()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a code page lacks most characters
+    # Unwinding removes half-written files, which the default action would leave.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
         app(prog_name="lookonce")
     except LookonceError as error:

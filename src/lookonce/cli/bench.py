@@ -11,9 +11,7 @@ from lookonce.cli.console import say, say_json, say_table
 from lookonce.cli.options import AsJson, Cfg, ModelName, Names, Provider, Size, Threads
 from lookonce.inference.timing import peak_megabytes, time_stages, time_start_up
 from lookonce.media.images import read_image
-from lookonce.runtime.model import DEFAULT_MODEL
-
-SAMPLE_PHOTO = DEFAULT_MODEL.parent / "sample.jpg"
+from lookonce.runtime.model import SAMPLE_PHOTO
 
 
 def command(
@@ -54,7 +52,7 @@ def command(
         return
     sides = "×".join(map(str, timings.input_size))
     say(f"{width}×{height} photo, {sides} input, {detector.model.provider} provider, {runs} runs\n")
-    titles = {"fit": "fit to input", "nms": "NMS", "detect": "pixels to boxes"}
+    titles = {"fit": "preprocess", "nms": "postprocess", "detect": "pixels to boxes"}
     rows = [
         (titles.get(stage, stage), f"{median:.2f}", f"{timings.p95_ms[stage]:.2f}")
         for stage, median in timings.median_ms.items()

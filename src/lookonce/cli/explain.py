@@ -9,7 +9,7 @@ import lookonce
 from lookonce.cli.console import notice
 from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Size, Threads
 from lookonce.errors import LookonceError
-from lookonce.files import write_whole
+from lookonce.files import check_replaceable, write_output
 
 
 def command(
@@ -28,11 +28,9 @@ def command(
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise LookonceError(f"{out}: is to be a web page; give --out a name that ends in .html")
-    inputs = (Path(path) for path in (image, model, cfg, names) if path)
-    if out.exists() and any(path.exists() and out.samefile(path) for path in inputs):
-        raise LookonceError(f"{out}: is one of the inputs; give --out another name")
+    check_replaceable(out)
     detector = lookonce.load(
         model, conf=conf, iou=iou, size=size, threads=threads, cfg=cfg, names=names
     )
-    write_whole(out, explain(image, detector))
+    write_output(out, explain(image, detector))
     notice(f"wrote {out}")

@@ -23,10 +23,10 @@ _THRESHOLDS: dict[Layout, tuple[float, float]] = {
     "yolox": (0.3, 0.45),
     "yolox-decoded": (0.3, 0.45),
 }
-_OLDEST_OPSET = 11  # the nodes below mean the same in every set since
+_MIN_OPSET = 11  # the nodes below mean the same in every set since
 
 _BEFORE = """
-before (float[1, 3, HEIGHT, WIDTH] images) => (float[1, 3, ?, ?] theirs_in) {
+before (float[BATCH, 3, HEIGHT, WIDTH] images) => (float[?, 3, ?, ?] theirs_in) {
     PIXELS
     theirs_in = Cast <to = TYPE> (pixels)
 }"""
@@ -37,7 +37,7 @@ _BGR_LEVELS = """
 """
 
 _AFTER = """
-after (float[1, ?, ?] theirs_out) => (float[1, ?, 4] boxes, float[1, ?, CLASSES] scores) {
+after (float[?, ?, ?] theirs_out) => (float[?, ?, 4] boxes, float[?, ?, CLASSES] scores) {
     output = Cast <to = 1> (theirs_out)
     READING
     is_best = Equal (best, class_ids)
@@ -110,6 +110,7 @@ def foreign_graph(graph: bytes, session: Any, name: str, names: Path | None) -> 
         confidence=confidence,
         iou=iou,
         foreign=True,
+        yolox_nms=found.layout.startswith("yolox"),
     )
     wrapped = _wrapped(model, session.get_inputs()[0].name, description, found.layout)
     onnx.helper.set_model_props(wrapped, {METADATA_KEY: description.to_json()})
@@ -119,7 +120,7 @@ def foreign_graph(graph: bytes, session: Any, name: str, names: Path | None) -> 
 
 def _fit(found: Recognised) -> Fit:
     if found.layout.startswith("yolox"):
-        return "corner"
+        return "yolox"
     return "snug" if found.multiple and found.layout != "yolov5" else "letterbox"
 
 
@@ -132,20 +133,20 @@ def _classes(found: Recognised, name: str, names: Path | None) -> tuple[str, ...
         return found.names
     if count != len(COCO_NAMES):
         raise ModelError(
-            f"{name}: does not name its {count} classes; give --names FILE, one a line"
+            f"{name}: does not name its {count} classes; give a names file, with one a line"
         )
-    log.warning("%s: does not name its 80 classes, so COCO's are assumed; or give --names", name)
+    log.warning("%s: does not name its 80 classes, so COCO's are assumed; or give names", name)
     return COCO_NAMES
 
 
 def _wrapped(model: ModelProto, given: str, description: Description, layout: Layout) -> ModelProto:
-    model = onnx.compose.add_prefix(in_opset(model, _OLDEST_OPSET), "theirs/")
+    model = onnx.compose.add_prefix(in_opset(model, _MIN_OPSET), "theirs/")
     source = next(value for value in model.graph.input if value.name == f"theirs/{given}")
     model.graph.node.insert(0, onnx.helper.make_node("Identity", ["theirs_in"], [source.name]))
     model.graph.node.add(
         op_type="Identity", input=[model.graph.output[0].name], output=["theirs_out"]
     )
-    before = _before(description, layout, source.type.tensor_type.elem_type)
+    before = _before(description, layout, source.type.tensor_type)
     after = _after(description, layout)
     del before.output[:], model.graph.output[:]  # their types are the network's to say
     wrapped = joined(model, before, model.graph, after)
@@ -153,12 +154,13 @@ def _wrapped(model: ModelProto, given: str, description: Description, layout: La
     return wrapped
 
 
-def _before(description: Description, layout: Layout, kind: int) -> GraphProto:
+def _before(description: Description, layout: Layout, given: onnx.TypeProto.Tensor) -> GraphProto:
     width, height = ("width", "height") if description.multiple else description.size
     text = _BEFORE.replace("HEIGHT", str(height)).replace("WIDTH", str(width))
     text = text.replace("PIXELS", _BGR_LEVELS if layout.startswith("yolox") else _RGB_FRACTIONS)
     constants = typed(np.int64, reversed=[2, 1, 0]) | typed(np.float32, white=255)
-    return graph_of(text.replace("TYPE", str(kind)), constants)
+    text = text.replace("BATCH", "1" if given.shape.dim[0].dim_value == 1 else "batch")
+    return graph_of(text.replace("TYPE", str(given.elem_type)), constants)
 
 
 def _after(description: Description, layout: Layout) -> GraphProto:

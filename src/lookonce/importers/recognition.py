@@ -50,6 +50,8 @@ def recognise(model: ModelProto, session: Any) -> Recognised:
         layout = _by_output(model, output[0], size)
     else:
         layout = _by_metadata(output[0], len(names), "task" in metadata)
+    if layout == "end-to-end" and output[0, :, 5].max() >= len(names or ()):
+        raise ModelError(f"it has more classes than its {len(names or ())} names; export it again")
     if multiple and layout.startswith("yolox"):
         raise ModelError("it does not say what size of input it is for; export it at a fixed size")
     rows, columns = output[0].shape

@@ -51,6 +51,8 @@ class Detector:
             conf=own.confidence if conf is None else conf,
             iou=own.iou if iou is None else iou,
             twin_iou=own.twin_iou,
+            twin_score=own.twin_score,
+            yolox_nms=own.yolox_nms,
             clip_first=not own.foreign,
             max_detections=max_detections,
         )

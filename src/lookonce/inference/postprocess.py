@@ -25,7 +25,7 @@ class PostprocessOptions:
     class_map: for each of the network's scores, its position in `classes`, or -1 to ignore it.
     conf: keep scores above this.
     iou: of two boxes of a class that overlap this much, keep the better.
-    twin_iou: see `Description`. It is never taken to be under `iou`.
+    twin_iou, twin_score, yolox_nms: see `Description`.
     clip_first: whether boxes are clipped to the image before they are compared.
     max_detections: keep no more than this many.
     """
@@ -35,6 +35,8 @@ class PostprocessOptions:
     conf: float
     iou: float
     twin_iou: float | None = None
+    twin_score: float = 0.0
+    yolox_nms: bool = False
     clip_first: bool = True
     max_detections: int = MAX_DETECTIONS
 
@@ -48,8 +50,14 @@ class PostprocessOptions:
             )
 
     @property
+    def per_class_iou(self) -> float:
+        return 1.0 if self.yolox_nms else self.iou
+
+    @property
     def class_agnostic_iou(self) -> float | None:
         """`twin_iou`, raised so that it drops no box that NMS keeps within a class."""
+        if self.yolox_nms:
+            return self.iou
         return max(self.twin_iou, self.iou) if self.twin_iou else None
 
 
@@ -63,14 +71,20 @@ def postprocess(
     """
     clipped = transform.to_image(boxes)
     compared = clipped if options.clip_first else boxes
+    if options.yolox_nms:
+        compared = transform.to_image(boxes, clip=False) + np.array([0, 0, 1, 1], np.float32)
     scores = _by_class(scores, options)
     scores[:, ~(areas(clipped) > 0)] = 0  # clipping leaves nothing of a box in the padding
     for floor in _floors(scores, options):
-        class_ids, rows = nms_by_class(compared, scores, floor, options.iou)
+        class_ids, rows = nms_by_class(compared, scores, floor, options.per_class_iou)
         found = scores[class_ids, rows]
         kept = np.lexsort((class_ids, rows, -found))
-        if options.class_agnostic_iou:
-            kept = kept[nms_in_order(compared[rows[kept]], options.class_agnostic_iou)]
+        if options.class_agnostic_iou is not None:
+            strong = kept[found[kept] > options.twin_score]
+            winners = nms_in_order(compared[rows[strong]], options.class_agnostic_iou)
+            found[np.delete(strong, winners)] = options.twin_score
+            kept = kept[np.argsort(-found[kept], kind="stable")]
+            kept = kept[found[kept] > floor]
         if len(kept) > options.max_detections:
             break
     capped, kept = len(kept) > options.max_detections, kept[: options.max_detections]

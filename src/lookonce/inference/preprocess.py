@@ -17,28 +17,33 @@ MAX_ASPECT_RATIO = 4.0
 
 @dataclass(frozen=True)
 class ResizeTransform:
-    """Where an image lies in the input. Sizes are (width, height); `offset` is (left, top)."""
+    """Where an image lies in the input. Sizes are (width, height); `offset` is (left, top).
+
+    zoom: if set, boxes are scaled back by this on both axes, and not by `resized` over `image`.
+    """
 
     image: tuple[int, int]
     input: tuple[int, int]
     resized: tuple[int, int]
     offset: tuple[int, int] = (0, 0)
+    zoom: float | None = None
 
-    def to_image(self, boxes: Floats) -> Floats:
-        """(N, 4) boxes in input pixels -> in image pixels, clipped to the image."""
+    def to_image(self, boxes: Floats, clip: bool = True) -> Floats:
+        """(N, 4) boxes in input pixels -> in image pixels, by default clipped to the image."""
         size = np.array(self.image * 2, np.float32)
-        scale = size / np.array(self.resized * 2, np.float32)
-        moved = np.subtract(boxes, np.array(self.offset * 2, np.float32)) * scale
-        clipped: Floats = np.clip(moved, 0, size)
-        return clipped
+        resized = np.multiply(self.image, self.zoom) if self.zoom else self.resized
+        scale = size / np.array([*resized, *resized], np.float32)
+        moved: Floats = np.subtract(boxes, np.array(self.offset * 2, np.float32)) * scale
+        return np.clip(moved, 0, size) if clip else moved
 
 
 def resize_transform(width: int, height: int, description: Description) -> ResizeTransform:
-    """Decide where an image goes, by the model's `fit`.
+    """Decide where an image goes, by the model's resize mode, `fit`.
 
     stretch: fill the input, whatever the image's shape.
     area: fill an input of about the image's shape and no more than the model's number of pixels.
     letterbox, corner: keep the shape, and pad on all sides, or to the right and below.
+    yolox: as corner, but with the sides rounded down, and boxes scaled back as if they were not.
     snug: a letterbox with no more padding than brings each side to a multiple.
     """
     size, multiple = description.size, description.multiple or 32
@@ -47,6 +52,9 @@ def resize_transform(width: int, height: int, description: Description) -> Resiz
     if description.fit in ("stretch", "area"):
         return ResizeTransform((width, height), size, size)
     scale = min(size[0] / width, size[1] / height)
+    if description.fit == "yolox":
+        resized = max(1, int(width * scale)), max(1, int(height * scale))
+        return ResizeTransform((width, height), size, resized, zoom=scale)
     resized = max(1, round(width * scale)), max(1, round(height * scale))
     if description.fit == "snug":
         size = resized[0] + -resized[0] % multiple, resized[1] + -resized[1] % multiple

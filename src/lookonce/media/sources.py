@@ -7,7 +7,7 @@ from glob import glob, has_magic
 from pathlib import Path
 
 from lookonce.errors import LookonceError
-from lookonce.files import may_replace
+from lookonce.files import is_own, may_replace
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,8 @@ class Input:
 def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None) -> list[Input]:
     """A file, whatever its suffix; or the files with `suffixes` below a folder; or a pattern's.
 
-    Hidden files and folders below a folder are passed over, and so is the folder `skip`.
+    Hidden files and folders below a folder are passed over, and so is what lookonce writes to
+    `skip`: that whole folder if it is below this one, and else the earlier outputs in it.
     """
     path = Path(source)
     if path.is_dir():
@@ -31,6 +32,8 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None
     else:  # Windows shells leave patterns to the program
         matches = map(Path, sorted(glob(source, recursive=True)))  # noqa: PTH207
         found = [Input(m, Path(m.name)) for m in matches if m.suffix.lower() in suffixes]
+    if skip and _real(path).is_relative_to(_real(skip)):
+        found = [each for each in found if not is_own(each.path)]
     if not found:
         raise LookonceError(f"{source}: no images found there; check the path")
     return found
@@ -39,7 +42,7 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None
 def files_below(folder: Path, suffixes: Collection[str], skip: Path | None = None) -> list[Path]:
     """The files with `suffixes` at any depth, in order. Links are followed, each folder once."""
     found: list[Path] = []
-    visited = {folder.resolve(), skip and skip.resolve()}
+    visited = {_real(folder), skip and _real(skip)}
 
     def fail(error: OSError) -> None:
         raise error
@@ -47,7 +50,7 @@ def files_below(folder: Path, suffixes: Collection[str], skip: Path | None = Non
     for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
         unvisited = []
         for name in sorted(folders):
-            if not name.startswith(".") and (real := Path(parent, name).resolve()) not in visited:
+            if not name.startswith(".") and (real := _real(Path(parent, name))) not in visited:
                 visited.add(real)
                 unvisited.append(name)
         folders[:] = unvisited
@@ -62,13 +65,21 @@ def output_paths(inputs: Sequence[Input], names: Iterable[Path], out: Path) -> l
     None of them is one of the `inputs`, even through a link or where case does not count,
     nor any other file that lookonce did not write.
     """
-    taken = {str(each.path.resolve()).casefold() for each in inputs}
-    paths = []
+    taken = {str(_real(each.path)).casefold() for each in inputs}
+    if os.path.lexists(out) and not os.path.isdir(out):  # noqa: PTH112
+        raise LookonceError(f"{out}: is not a folder; give a folder, or a new name for one")
+    paths, numbers = [], dict[Path, int]()
     for name in names:
-        path, number = out / name, 1
-        while (key := str(path.resolve()).casefold()) in taken or not may_replace(path):
+        path, number = out / name, numbers.get(name, 1)
+        while (key := str(_real(path)).casefold()) in taken or not may_replace(path):
             number += 1
             path = out / name.with_stem(f"{name.stem}-{number}")
         taken.add(key)
+        numbers[name] = number
         paths.append(path)
     return paths
+
+
+def _real(path: Path) -> Path:
+    """`path.resolve()`, which before Python 3.13 raises for a link to itself."""
+    return Path(os.path.realpath(path))

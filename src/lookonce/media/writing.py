@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
-from lookonce.files import SIGNATURE, replacing
+from lookonce.files import SIGNATURE, check_replaceable, replacing
 
 _KEPT_SUFFIXES = (".jpg", ".jpeg", ".png")
 _JPEG_LONGEST_SIDE = 65_500
@@ -17,6 +17,7 @@ def picture_name(name: Path) -> Path:
 
 def write_picture(picture: Image.Image, path: Path) -> None:
     """Write a PNG or a JPEG, by the suffix. It carries none of its source's metadata."""
+    check_replaceable(path)
     too_long = max(picture.size) > _JPEG_LONGEST_SIDE
     with replacing(path) as partial:
         if too_long or path.suffix.lower() == ".png":

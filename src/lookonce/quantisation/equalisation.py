@@ -1,4 +1,8 @@
-"""Changing a float graph's weights, so that it loses less when it is quantised."""
+"""Cross-layer equalisation and bias correction, so that a graph loses less in 8 bits.
+
+Both are from Nagel et al. 2019, "Data-Free Quantization Through Weight Equalization and Bias
+Correction"; here the ranges and means are measured on images.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,7 +14,7 @@ from lookonce.boxes import Floats
 
 # Each of these gives a channel k times as large when its inputs' is.
 _SCALE_FREE = ("Relu", "LeakyRelu", "Add", "Resize", "MaxPool")
-_MOST_GAIN = 8
+_MAX_GAIN = 8
 
 
 class _Weights:
@@ -31,7 +35,7 @@ class _Weights:
 
 
 def equalise(graph: GraphProto, reaches: Mapping[str, Floats]) -> None:
-    """Enlarge faint channels, since all the channels of a tensor will share one scale.
+    """Cross-layer equalisation: even out a tensor's channels, which will share one scale.
 
     `reaches` holds each channel's greatest magnitude. A channel is multiplied in the convolutions
     that write it and divided in those that read it, so the graph's outputs stay the same.
@@ -42,7 +46,7 @@ def equalise(graph: GraphProto, reaches: Mapping[str, Floats]) -> None:
             continue
         reach = np.max([reaches[name] for name in tensors], axis=0) + 1e-12
         # Halfway, since a reader's weights for all those channels share one scale too.
-        gains = np.minimum(np.sqrt(reach.max() / reach), _MOST_GAIN)
+        gains = np.minimum(np.sqrt(reach.max() / reach), _MAX_GAIN)
         for name in (name for node in writers for name in node.input[1:]):
             weights[name] = (weights[name].T * gains).T
         for node in readers:
@@ -83,7 +87,7 @@ def round_weights(
 ) -> None:
     """Round the kernels of `nodes` to `largest` steps either way, as the quantiser then finds them.
 
-    `means` holds each channel's mean, by which the error that is left comes off the biases.
+    `means` holds each channel's mean, for bias correction: the mean error comes off the biases.
     """
     weights = _Weights(graph)
     for node in filter(weights.owns, nodes):

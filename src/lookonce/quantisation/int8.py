@@ -16,11 +16,11 @@ from lookonce.boxes import Floats
 from lookonce.errors import ModelError
 from lookonce.quantisation.equalisation import equalise, round_weights
 from lookonce.quantisation.rewrites import give_fourth_channel, move_bytes
-from lookonce.runtime.graph_edit import in_opset
+from lookonce.runtime.graph_edit import in_opset, name_nodes
 from lookonce.runtime.session import onnxruntime, open_session
 
-_LEAST_OPSET = 13  # for a scale for each channel
-_LARGEST_WEIGHT = 64
+_MIN_OPSET = 13  # for a scale for each channel
+_MAX_WEIGHT = 64
 # The layers between convolutions that ONNX Runtime can run in 8 bits.
 _BETWEEN = ("Relu", "LeakyRelu", "Clip", "Sigmoid", "Add", "Mul", "Concat", "Resize", "MaxPool")
 
@@ -38,7 +38,7 @@ class _Seen(NamedTuple):
 
 
 def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
-    """A serialised graph, calibrated on `inputs`, which are fitted images.
+    """A serialised graph, calibrated on `inputs`, which are preprocessed images.
 
     Weights get only 7 bits. CPUs without VNNI add each pair of products in 16 bits, which
     2 × 255 × 127 would overflow, and 2 × 255 × 64 does not.
@@ -46,19 +46,18 @@ def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
     model = onnx.load_model_from_string(graph)
     if any(node.op_type in ("QuantizeLinear", "DequantizeLinear") for node in model.graph.node):
         raise ModelError("the model is quantised already; give the float one")
-    model = in_opset(model, _LEAST_OPSET)
+    model = in_opset(model, _MIN_OPSET)
     if not _inner_nodes(model):
         raise ModelError("the model has too few convolutions to gain from 8 bits")
     give_fourth_channel(model.graph)
-    for index, node in enumerate(model.graph.node):
-        node.name = f"{node.op_type}_{index}"
+    name_nodes(model.graph)
     nodes = _inner_nodes(model)
     equalise(
         model.graph, {name: each.reaches for name, each in _observe(model, nodes, inputs).items()}
     )
     seen = _observe(model, nodes, inputs)
     round_weights(
-        model.graph, nodes, {name: each.means for name, each in seen.items()}, _LARGEST_WEIGHT
+        model.graph, nodes, {name: each.means for name, each in seen.items()}, _MAX_WEIGHT
     )
 
     onnxruntime()  # before the quantiser imports it
@@ -80,6 +79,7 @@ def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
         )
         model = onnx.load(path)
     move_bytes(model.graph, {name: len(each.means) for name, each in seen.items()})
+    name_nodes(model.graph)
     serialised: bytes = model.SerializeToString()
     return serialised
 

@@ -34,7 +34,7 @@ class _Wiring:
 def give_fourth_channel(graph: GraphProto) -> None:
     """Pad the first layer's input, since the fast 8-bit kernels take channels in fours.
 
-    If that input is (images - mean) / deviation, the layer takes over the arithmetic. The new
+    If that input is (images - mean) / std, the layer takes over the arithmetic. The new
     channel then holds ones, whose weights subtract the mean everywhere but beyond the edges.
     """
     wiring, first = _Wiring(graph), next(node for node in graph.node if node.op_type == "Conv")
@@ -43,8 +43,8 @@ def give_fourth_channel(graph: GraphProto) -> None:
         return
     source, mean, fill = first.input[0], np.zeros((3, 1, 1), np.float32), 0
     if normalisation := _normalisation(wiring, source):
-        mean, deviation = normalisation
-        source, kernels, fill = "images", kernels / deviation, 1
+        mean, std = normalisation
+        source, kernels, fill = "images", kernels / std, 1
     padded = np.concatenate([kernels, -(kernels * mean).sum(axis=1, keepdims=True)], axis=1)
     wiring.constants[first.input[1]].CopyFrom(numpy_helper.from_array(padded, first.input[1]))
     added = {
@@ -64,8 +64,8 @@ def _normalisation(wiring: _Wiring, name: str) -> tuple[Floats, Floats] | None:
     subtract = wiring.writer[divide.input[0]]
     if subtract.op_type != "Sub" or subtract.input[0] != "images":
         return None
-    mean, deviation = (wiring.constant(node.input[1]) for node in (subtract, divide))
-    return (mean, deviation) if mean.shape == deviation.shape == (3, 1, 1) else None
+    mean, std = (wiring.constant(node.input[1]) for node in (subtract, divide))
+    return (mean, std) if mean.shape == std.shape == (3, 1, 1) else None
 
 
 def move_bytes(graph: GraphProto, channels: Mapping[str, int]) -> None:

@@ -1,7 +1,7 @@
 """Cutting and joining ONNX graphs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,15 +33,28 @@ def graph_of(text: str, constants: Mapping[str, NDArray[Any]]) -> onnx.GraphProt
     def renamed(name: str) -> str:
         return name if name in outer or not name else f"{graph.name}/{name}"
 
-    graphs = [graph]
-    for each in graphs:  # grows by the bodies of loops
+    for each in _with_bodies(graph):
         for value in (*each.input, *each.output, *each.initializer):
             value.name = renamed(value.name)
         for node in each.node:
             node.input[:] = [renamed(name) for name in node.input]
             node.output[:] = [renamed(name) for name in node.output]
-            graphs += [attribute.g for attribute in node.attribute if attribute.HasField("g")]
     return graph
+
+
+def name_nodes(graph: onnx.GraphProto) -> None:
+    """Give each node a name of its own, without which some runtimes' optimisers fail."""
+    nodes = (node for each in _with_bodies(graph) for node in each.node)
+    for index, node in enumerate(nodes):
+        node.name = f"{node.op_type}_{index}"
+
+
+def _with_bodies(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """`graph`, and those inside its loops and branches."""
+    yield graph
+    for attribute in (attribute for node in graph.node for attribute in node.attribute):
+        if attribute.HasField("g"):
+            yield from _with_bodies(attribute.g)
 
 
 def joined(model: ModelProto, *graphs: onnx.GraphProto) -> ModelProto:
@@ -58,10 +71,10 @@ def joined(model: ModelProto, *graphs: onnx.GraphProto) -> ModelProto:
     return helper.make_model(whole, ir_version=model.ir_version, opset_imports=model.opset_import)
 
 
-def in_opset(model: ModelProto, least: int) -> ModelProto:
-    """`model`, converted if its operator set is older than `least`."""
+def in_opset(model: ModelProto, minimum: int) -> ModelProto:
+    """`model`, converted if its operator set is older than `minimum`."""
     opset = max(each.version for each in model.opset_import if each.domain in ("", "ai.onnx"))
-    return onnx.version_converter.convert_version(model, least) if opset < least else model
+    return onnx.version_converter.convert_version(model, minimum) if opset < minimum else model
 
 
 def part(model: ModelProto, inputs: Sequence[str], outputs: Sequence[str]) -> ModelProto:

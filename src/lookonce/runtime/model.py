@@ -18,6 +18,7 @@ GRAPH_FILE = "model.onnx"
 WEIGHTS_FILE = "weights.safetensors"
 RUN_MODEL_FOLDER = "model"
 DEFAULT_MODEL = Path(__file__).parent.parent / "models" / "default"
+SAMPLE_PHOTO = DEFAULT_MODEL.parent / "sample.jpg"
 FLOAT_DEFAULT = "default-float"
 EMBEDDED = {"default": GRAPH_FILE, FLOAT_DEFAULT: "float.onnx"}
 

@@ -99,12 +99,12 @@ def test_names_are_given_or_beside_or_numbers(weights, tmp_path, caplog, monkeyp
     assert not caplog.text
     weights.with_suffix(".names").unlink()
     assert lookonce.load(weights).classes == ("0", "1", "2")
-    assert "give --names" in caplog.text and "put model.names beside it" in caplog.text
+    assert "give a names file" in caplog.text and "put model.names beside it" in caplog.text
 
 
 def test_a_cfg_elsewhere_must_be_named(weights):
     best = weights.rename(weights.with_name("model_best.weights"))
-    with pytest.raises(ModelError, match=r"no model_best.cfg beside it; give its cfg with --cfg"):
+    with pytest.raises(ModelError, match=r"no model_best.cfg beside it; give its cfg"):
         open_model(best)
     with pytest.raises(ModelError, match=r"typo\.cfg: No such file"):
         open_model(best, cfg="typo.cfg")
@@ -127,7 +127,7 @@ def test_torch_is_not_imported(weights):
 @pytest.mark.real_data
 def test_the_command_line_finds_the_dog_and_refuses_trial8(cli, data):
     root = data / "darknet"
-    start = "detect", root / "photos/dog.jpg", "--json", "--names", root / "voc.names", "--model"
+    start = "detect", root / "photos/dog.jpg", "--json", "names", root / "voc.names", "--model"
     found = json.loads(cli(*start, root / "trained/tiny-yolov2-trial3.weights").stdout)
     assert {each["label"] for each in found["detections"]} == {"dog", "bicycle", "car"}
     refused = cli(*start, root / "trained/tiny-yolov2-trial8.weights")

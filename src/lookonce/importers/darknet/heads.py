@@ -38,7 +38,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Decoded:
-    """Values: `raw` is (1, rows, columns, depth), and the rest (1, rows, columns, boxes, n)."""
+    """Values: `raw` is (N, rows, columns, depth), and the rest (N, rows, columns, boxes, n)."""
 
     grid: Grid
     raw: str

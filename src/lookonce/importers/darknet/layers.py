@@ -197,7 +197,7 @@ def connected(trunk: Trunk, section: Section) -> Features:
         Block(section.kind, kernel, (outputs,), section.flag("batch_normalize"))
     )
     sums = graph.add("Gemm", graph.add("Flatten", x.name), *learned, transB=1)
-    name = _activate(graph, section, graph.add("Reshape", sums, [1, outputs, 1, 1]))
+    name = _activate(graph, section, graph.add("Reshape", sums, [-1, outputs, 1, 1]))
     return Features(name, outputs, 1, 1, None)
 
 
@@ -217,11 +217,11 @@ def local(trunk: Trunk, section: Section) -> Features:
     for axis, count in ((3, columns), (2, rows)):
         windows = np.arange(count)[:, None] * step + np.arange(size)
         value = graph.add("Gather", value, windows, axis=axis)
-    # (1, channels, rows, size, columns, size) -> each place's inputs, as a column
+    # (batch, channels, rows, size, columns, size) -> each place's inputs, as a column
     value = graph.add("Transpose", value, perm=[0, 2, 4, 1, 3, 5])
-    value = graph.add("MatMul", kernel, graph.add("Reshape", value, [places, inputs, 1]))
-    value = graph.add("Transpose", value, perm=[2, 1, 0])
-    sums = graph.add("Add", graph.add("Reshape", value, [1, *block.bias]), bias)
+    value = graph.add("MatMul", kernel, graph.add("Reshape", value, [-1, places, inputs, 1]))
+    value = graph.add("Transpose", value, perm=[0, 2, 1, 3])
+    sums = graph.add("Add", graph.add("Reshape", value, [-1, *block.bias]), bias)
     return Features(_activate(graph, section, sums), filters, rows, columns, None)
 
 

@@ -61,14 +61,15 @@ class Network:
         count = "candidates" if free else sum(g.rows * g.columns * g.boxes for g in self.grids)
         outputs: dict[str, list[int | str]] = {}
         for name, last in (("boxes", [4]), ("scores", [self.classes]), ("objectness", [])):
-            flat = [graph.add("Reshape", getattr(h, name), [1, -1, *last]) for h in self.heads]
-            outputs[graph.add("Concat", *flat, name=name, axis=1)] = [1, count, *last]
+            flat = [graph.add("Reshape", getattr(h, name), [0, -1, *last]) for h in self.heads]
+            outputs[graph.add("Concat", *flat, name=name, axis=1)] = ["batch", count, *last]
         for index, head in enumerate(self.heads):
             name, grid = graph.add("Identity", head.raw, name=f"head_{index}"), head.grid
             sides = (f"{name}_rows", f"{name}_columns") if free else (grid.rows, grid.columns)
-            outputs[name] = [1, *sides, grid.depth]
+            outputs[name] = ["batch", *sides, grid.depth]
         image = self.trunk.image
-        inputs = {image.name: (1, image.channels, *(("height", "width") if free else image.grid))}
+        sides = ("height", "width") if free else image.grid
+        inputs = {image.name: ("batch", image.channels, *sides)}
         return graph.finish(read_weights(weights, self.blocks, self.cfg), inputs, outputs)
 
 

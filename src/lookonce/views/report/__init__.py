@@ -10,7 +10,7 @@ import numpy as np
 from lookonce.datasets import Sample, StrPath
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
-from lookonce.files import write_whole
+from lookonce.files import check_replaceable, write_output
 from lookonce.metrics import coco, voc
 from lookonce.metrics.error_analysis import KINDS, Verdict, judge
 from lookonce.metrics.evaluation import Scores, percent, score
@@ -62,9 +62,10 @@ def write_report(
 
 
 def check_path(path: StrPath) -> None:
-    """Refuse a name that could be a dataset's, a model's or the predictions' own."""
+    """Refuse a name that is no web page's, or a file's that lookonce did not write."""
     if Path(path).suffix.lower() not in (".html", ".htm") or Path(path).is_dir():
         raise LookonceError(f"{path}: a report is one web page; give a file that ends in .html")
+    check_replaceable(Path(path))
 
 
 def write_scores(
@@ -88,7 +89,7 @@ def write_scores(
     if charts := training_charts(training_log):
         sections.append(f"<h2>Training</h2>{_grid(charts)}")
     style = _STYLE + report_confusion.STYLE + report_images.STYLE
-    write_whole(Path(path), page(title, "\n".join(sections), style=style))
+    write_output(Path(path), page(title, "\n".join(sections), style=style))
 
 
 def _summary(title: str, scores: Scores, overall: voc.Curve, threshold: float, f1: float) -> str:
