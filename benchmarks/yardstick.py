@@ -1,4 +1,4 @@
-"""The rate that lookonce's threads are held to: a one-thread process on each core, sharing the work.
+"""The rate to match: a one-thread process on each core, with a share of the work each.
 
     rate = split_rate(detect_each, paths)  # images a second
 
