@@ -1,7 +1,9 @@
 """Small datasets for tests, written as other tools write them and not by lookonce's writers."""
 
+import io
 import json
 from pathlib import Path
+from urllib.parse import quote
 
 import numpy as np
 from PIL import Image
@@ -82,8 +84,52 @@ def labels_in(format, name, objects, size=SIZE):
         )
         image = f'<image name="{name}" width="{width}" height="{height}">\n{boxes}</image>'
         return {"annotations.xml": f"<annotations>\n{image}</annotations>"}
+    xywh = [(label, (x1, y1, x2 - x1, y2 - y1)) for label, (x1, y1, x2, y2) in objects]
+    keys = ("x", "y", "width", "height")
+    if format == "kitti":
+        rows = (f"{c} 0.00 0 -1.5 {' '.join(map(str, b))} 1 1 1 -9 2 30 0.1\n" for c, b in objects)
+        return {f"label_2/{stem}.txt": "".join(rows)}
+    if format == "keras":
+        boxes = (",".join(map(str, (*box, int(label == "dog")))) for label, box in objects)
+        return {"_annotations.txt": " ".join((name, *boxes)), "_classes.txt": "cat\ndog\n"}
+    if format == "createml":
+        centred = [(c, (x + w / 2, y + h / 2, w, h)) for c, (x, y, w, h) in xywh]
+        boxes = [{"label": c, "coordinates": dict(zip(keys, b, strict=True))} for c, b in centred]
+        return {"_annotations.createml.json": [{"image": name, "annotations": boxes}]}
+    if format == "edge-impulse":
+        boxes = [{"label": c, **dict(zip(keys, b, strict=True))} for c, b in xywh]
+        return {"bounding_boxes.labels": {"version": 1, "boundingBoxes": {name: boxes}}}
+    if format == "huggingface":
+        fields = {"bbox": [b for _, b in xywh], "category": [c for c, _ in xywh]}
+        return {"metadata.jsonl": {"file_name": name, "objects": fields}}
+    if format == "via":
+        regions = [via_region("rect", {"a": c}, **dict(zip(keys, b, strict=True))) for c, b in xywh]
+        return {"via.json": {f"{name}1": {"filename": name, "regions": regions}}}
+    if format == "label-studio":
+        percent = [(c, (np.divide(b, size * 2) * 100).tolist()) for c, b in xywh]
+        values = [{"rectanglelabels": [c], **dict(zip(keys, b, strict=True))} for c, b in percent]
+        return {"project.json": [studio_task(f"/data/upload/1/{quote(name)}", *values)]}
     rows = (",".join(map(str, (name, *size, label, *box))) for label, box in objects)
     return {"labels.csv": "\n".join(["filename,width,height,class,xmin,ymin,xmax,ymax", *rows])}
+
+
+def via_region(shape, attributes, **geometry):
+    return {"shape_attributes": {"name": shape, **geometry}, "region_attributes": attributes}
+
+
+def studio_task(image, *values):
+    """A Label Studio task with one annotation, and a result for each of `values`."""
+    common = {"from_name": "label", "original_width": SIZE[0], "original_height": SIZE[1]}
+    results = [{"id": value.get("id"), "value": value, **common} for value in values]
+    return {"id": 1, "data": {"image": image}, "annotations": [{"result": results}]}
+
+
+def turned_image(orientation):
+    """A JPEG whose stored pixels are of `SIZE`."""
+    file, exif = io.BytesIO(), Image.Exif()
+    exif[0x0112] = orientation
+    Image.new("L", SIZE).save(file, "JPEG", exif=exif)
+    return file.getvalue()
 
 
 def sample_of(boxes, class_ids=None, difficult=(), crowd=(), path="none.png"):

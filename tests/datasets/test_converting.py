@@ -1,18 +1,38 @@
+import errno
 import json
 import shutil
 from dataclasses import replace
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 import yaml
 from pycocotools.coco import COCO
 
-from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, SIZE, coco_json, contents, lay_out
-from lookonce.datasets import convert, open_dataset
-from lookonce.errors import DatasetError
+from labelsets import (
+    CAT,
+    CAT_ROW,
+    DOG,
+    DOG_ROW,
+    IMAGE,
+    SIZE,
+    coco_json,
+    contents,
+    found_of,
+    lay_out,
+)
+from lookonce.datasets import (
+    WRITABLE_FORMATS,
+    Dataset,
+    Sample,
+    convert,
+    open_dataset,
+    write_dataset,
+)
+from lookonce.errors import DatasetError, LookonceError
 from toys import voc_xml
 
-each_target = pytest.mark.parametrize("to", ["coco", "yolo", "voc"])
+each_target = pytest.mark.parametrize("to", WRITABLE_FORMATS)
 
 
 def pets(root, content=None):
@@ -102,7 +122,7 @@ def test_nothing_is_overwritten_or_left_half_done(tmp_path):
         convert(replace(open_dataset(source), classes=("a\1", "b")), "voc", tmp_path / "out")
     dataset = open_dataset(source)
     (source / "a.png").unlink()
-    with pytest.raises(FileNotFoundError):
+    with pytest.raises(LookonceError, match=r"a\.png: No such file"):
         convert(dataset, "voc", tmp_path / "out")
     assert list(tmp_path.iterdir()) == [source]
 
@@ -115,3 +135,53 @@ def test_the_command_says_when_images_were_left_out(tmp_path, cli):
     )
     assert result.returncode == 1 and "b.png" in result.stderr
     assert contents(open_dataset(tmp_path / "out")) == {"a.png": [CAT]}
+
+
+@each_target
+def test_a_dataset_made_in_memory(tmp_path, to):
+    lay_out(tmp_path, {"a.png": IMAGE, "b.png": IMAGE})
+    found = {"a.png": found_of([(DOG[1], 0.9, 1), (CAT[1], 0.8, 0)]), "b.png": found_of([])}
+    samples = [Sample.from_detections(tmp_path / name, *SIZE, each) for name, each in found.items()]
+    write_dataset(Dataset.from_samples(["cat", "dog"], val=samples), to, tmp_path / "out")
+    assert contents(open_dataset(tmp_path / "out"), "val") == {"a.png": [DOG, CAT], "b.png": []}
+
+
+def test_what_the_labelling_tools_need_is_written(tmp_path):
+    source = pets(tmp_path / "source")
+    for to in ("labelme", "cvat", "label-studio"):
+        convert(source, to, tmp_path / to)
+    labelme = json.loads((tmp_path / "labelme/train/a.json").read_text())
+    assert (labelme["imagePath"], labelme["imageData"], labelme["imageWidth"]) == (
+        "a.png",
+        None,
+        200,
+    )
+    assert labelme["shapes"][0]["points"] == [[20, 10], [60, 50]]
+    image = ElementTree.parse(tmp_path / "cvat/annotations.xml").find("image")
+    assert (image.get("id"), image.get("name"), image[0].get("occluded")) == ("0", "a.png", "0")
+    assert [float(image[0].get(key)) for key in ("xtl", "ytl", "xbr", "ybr")] == [20, 10, 60, 50]
+    [task] = json.loads((tmp_path / "label-studio/tasks.json").read_text())
+    [result] = task["annotations"][0]["result"]
+    assert task["data"]["image"] == "/data/local-files/?d=images/train/a.png"
+    assert [result["value"][key] for key in ("x", "y", "width", "height")] == [10, 10, 20, 40]
+    control = ElementTree.parse(tmp_path / "label-studio/label_config.xml").find("RectangleLabels")
+    assert (control.get("name"), control.get("toName")) == (result["from_name"], result["to_name"])
+    assert [label.get("value") for label in control] == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("out", ["mount", "mount/new/deep"])
+@pytest.mark.parametrize("failure", [OSError(errno.ENOSPC, "No space left"), SystemExit(143)])
+def test_a_full_disk_or_a_signal_leaves_nothing(tmp_path, monkeypatch, out, failure):
+    def copy_half(source, target):
+        assert target.is_relative_to(tmp_path / "mount")
+        target.write_bytes(b"half")
+        raise failure
+
+    source = pets(tmp_path / "source")
+    (tmp_path / "mount/lost+found").mkdir(parents=True)
+    before = set(tmp_path.rglob("*"))
+    monkeypatch.setattr(shutil, "copyfile", copy_half)
+    with pytest.raises((DatasetError, SystemExit)) as caught:
+        convert(source, "yolo", tmp_path / out)
+    assert str(caught.value) in ("143", f"{tmp_path / out}: No space left; nothing was written")
+    assert set(tmp_path.rglob("*")) == before

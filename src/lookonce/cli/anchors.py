@@ -4,11 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
-import lookonce
 from lookonce.anchors import fit_anchors
 from lookonce.cli.console import say, say_json, say_table
 from lookonce.cli.options import AsJson, DatasetPath, Images
-from lookonce.datasets import shapes_of
+from lookonce.datasets import as_dataset, shapes_of
 
 
 def command(
@@ -18,7 +17,7 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Fit anchor boxes to the training objects, by k-means under 1 − IoU."""
-    splits = lookonce.open_dataset(dataset, images).splits
+    splits = as_dataset(dataset, images, needs_images=False).splits
     samples = splits.get("train") or [sample for split in splits.values() for sample in split]
     anchors = fit_anchors(shapes_of(samples), k)
     if as_json:

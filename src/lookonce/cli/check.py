@@ -16,9 +16,7 @@ def command(dataset: DatasetPath, images: Images = None, as_json: AsJson = False
     from lookonce.datasets import check
 
     with progress_bar() as bar:
-        findings = check(
-            dataset, images, progress=lambda n, total: bar(n / total, "reading images")
-        )
+        findings = check(dataset, images, progress=bar)
     if as_json:
         say_json(findings.to_json())
     else:
@@ -47,4 +45,6 @@ def _show(findings: "Findings") -> None:
     )
     sizes = ", ".join(f"{boxes} {size}" for size, boxes in findings.by_size.items())
     say(f"\nBox size is √area, in pixels. Small is under 32, and large is 96 or more: {sizes}.")
+    if findings.crowds:
+        say(f"Boxes that are crowds, which training does not learn: {findings.crowds}.")
     say(f"format {findings.format}, errors {findings.errors}, warnings {count - findings.errors}")

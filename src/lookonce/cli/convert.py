@@ -11,7 +11,7 @@ from lookonce.cli.options import DatasetPath, Images
 
 def command(
     dataset: DatasetPath,
-    to: Annotated[str, Option(help="coco, yolo or voc.")],
+    to: Annotated[str, Option(help="coco, yolo, voc, labelme, cvat or label-studio.")],
     out: Annotated[Path, Option(help="A new folder for the converted dataset.")],
     images: Images = None,
 ) -> None:
@@ -20,9 +20,7 @@ def command(
 
     opened = open_dataset(dataset, images)
     with progress_bar() as bar:
-        losses = convert(
-            opened, to, out, progress=lambda n, total: bar(n / total, "copying images")
-        )
+        losses = convert(opened, to, out, progress=bar)
     for loss in losses:
         notice(loss)
     say(str(out))

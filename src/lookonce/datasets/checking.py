@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,7 @@ from lookonce.datasets.reading.builder import image_problem
 from lookonce.errors import ImageError
 from lookonce.media.images import read_image
 from lookonce.prefetch import prefetch
-
-Progress = Callable[[int, int], None]
-"""Told how many images are done, and how many there are."""
+from lookonce.progress import Progress
 
 SIZE_PERCENTILES = (5, 50, 95)
 _MAX_THREADS = 4
@@ -39,7 +36,8 @@ class Findings:
     """The result of `check`.
 
     sizes: for each class with boxes, the `SIZE_PERCENTILES` of their √area, in pixels.
-    by_size: how many boxes are small, medium and large, parted at 32² and 96² as COCO does.
+    by_size: how many boxes are small, medium and large, with COCO's limits of 32² and 96².
+    crowds: how many boxes are crowds.
     """
 
     format: str
@@ -48,6 +46,7 @@ class Findings:
     sizes: dict[str, list[float]]
     by_size: dict[str, int]
     problems: list[Problem]
+    crowds: int
 
     @property
     def errors(self) -> int:
@@ -94,6 +93,7 @@ def check(
         sizes,
         dict(zip(("small", "medium", "large"), counts, strict=True)),
         sorted(dataset.problems + found, key=lambda p: (not p.error, str(p.file), p.line or 0)),
+        sum(int(sample.crowd.sum()) for sample in samples),
     )
 
 
@@ -122,7 +122,7 @@ def _decode_all(dataset: Dataset, progress: Progress | None) -> tuple[list[Probl
             cause = f"is in {split}, and the same image is in {earlier[0]} as {earlier[1]}"
             problems.append(Problem(path, None, f"{cause}; the duplicate inflates scores"))
         if progress:
-            progress(done, len(members))
+            progress(done / len(members), "reading images")
     return problems, damaged
 
 

@@ -1,16 +1,19 @@
 """The one type that every label format is read into."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.boxes import Floats, Indices, to_centres
+from lookonce.detections import Detections
 from lookonce.errors import DatasetError
 
 SPLITS = ("train", "val", "test")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,7 +26,7 @@ class Sample:
     difficult: (N,), objects that a detector is neither asked to find nor blamed for finding.
     crowd: (N,), boxes around many objects at once.
     image_id: the image's id, if it came from a COCO file.
-    stated: (N, 5) float64 x, y, width, height and area, exactly as a COCO file gives them.
+    stated: (N, 5) float64 x, y, width, height and area, exactly as a label file gives them.
     """
 
     path: Path
@@ -36,6 +39,12 @@ class Sample:
     image_id: int | str | None = None
     stated: Floats | None = None
 
+    @classmethod
+    def from_detections(cls, path: Path, width: int, height: int, found: Detections) -> Self:
+        """An image whose ground truth is what a detector found. Class ids stay as they are."""
+        difficult, crowd = np.zeros((2, len(found)), bool)
+        return cls(path, width, height, found.boxes, found.class_ids, difficult, crowd)
+
     @property
     def required(self) -> NDArray[np.bool_]:
         """(N,), the objects that a detector is asked to find."""
@@ -47,6 +56,7 @@ class Problem:
     """Something wrong in a dataset. An error cost an image or its labels; the rest were fixed.
 
     in_picture: the labels are sound, but the image's file is missing or damaged.
+    kind: groups problems that every user of the dataset hears of, such as sources that disagree.
     """
 
     file: Path
@@ -54,6 +64,7 @@ class Problem:
     message: str
     error: bool = False
     in_picture: bool = False
+    kind: str = ""
 
     def __str__(self) -> str:
         return f"{self.file}{'' if self.line is None else f':{self.line}'}: {self.message}"
@@ -79,6 +90,14 @@ class Dataset:
     categories: dict[str, dict[int, str]] = field(default_factory=dict)
     has_images: bool = True
 
+    @classmethod
+    def from_samples(cls, classes: Sequence[str], **splits: Sequence[Sample]) -> Self:
+        """A dataset made in memory, as by `Dataset.from_samples(["cat"], train=samples)`."""
+        if unknown := splits.keys() - set(SPLITS):
+            raise DatasetError(f"no split is called {unknown.pop()}; use {', '.join(SPLITS)}")
+        members = {name: list(splits[name]) for name in SPLITS if name in splits}
+        return cls(Path("<memory>"), "memory", tuple(classes), members)
+
     def split(self, name: str) -> list[Sample]:
         if self.splits.get(name):
             return self.splits[name]
@@ -99,7 +118,7 @@ class Dataset:
         return f"<Dataset {self.source}: {self.format}, {len(self.classes)} classes, {sizes}>"
 
 
-def evenly_spaced(samples: list[Sample], limit: int) -> list[Sample]:
+def evenly_spaced(samples: Sequence[Item], limit: int) -> list[Item]:
     """Up to `limit` of `samples`, from all along the list."""
     count = min(limit, len(samples))
     return [samples[index * len(samples) // count] for index in range(count)]

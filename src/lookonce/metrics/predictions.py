@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Floats
+from lookonce.class_names import class_name
 from lookonce.datasets import Dataset, Sample
 from lookonce.datasets.formats import coco
-from lookonce.datasets.reading.builder import class_name
 from lookonce.datasets.reading.parsing import LabelError, number, read_json
 from lookonce.datasets.reading.paths import portable
 from lookonce.detections import Detections

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from labelsets import CAT, DOG, IMAGE, coco_json, contents, lay_out
-from lookonce.datasets import open_dataset
+from lookonce.datasets import check, open_dataset
 from lookonce.errors import DatasetError
 
 
@@ -82,3 +82,48 @@ def test_a_split_whose_file_is_lost_is_reported(tmp_path):
         lay_out(tmp_path, files | {"valid/b.png": IMAGE, "valid/labels.json": ""})
     )
     assert [problem.file for problem in dataset.problems] == [tmp_path / "valid"]
+
+
+def with_change(root, change, **whole):
+    content = coco_json({"a.png": [CAT]}) | whole
+    content["annotations"][0] |= change
+    return open_dataset(lay_out(root, {"a.png": IMAGE, "labels.json": content}))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"score": 0.5, "track_id": 3, "keypoints": [1, 1, 2], "angle": 0},
+        {"bbox": [15, 10, 50, 40], "attributes": {"rotation": 270.0}, "box": (20, 5, 60, 55)},
+        {"bbox": [40, 30, 28, 28, 45], "segmentation": [[40, 10, 60, 30, 40, 50, 20, 30]]},
+    ],
+)
+def test_extras_give_the_box_alone_or_its_upright_extent(tmp_path, change):
+    assert contents(with_change(tmp_path, change)) == {
+        "a.png": [("cat", change.get("box", CAT[1]))]
+    }
+
+
+@pytest.mark.parametrize("change", [{"bbox": [40, 30, 28, 28, 45]}, {"angle": 0.5}])
+def test_an_angle_of_no_known_unit_is_named(tmp_path, change):
+    with pytest.raises(DatasetError, match="angle"):
+        with_change(tmp_path, change)
+
+
+@pytest.mark.parametrize(("attributes", "crowds"), [({"occluded": False}, 0), ({}, 1)])
+def test_cvats_masks_are_no_crowds(tmp_path, attributes, crowds):
+    mask = {"iscrowd": 1, "segmentation": {"counts": [1]}, "attributes": attributes}
+    assert check(with_change(tmp_path, mask)).crowds == crowds
+
+
+@pytest.mark.parametrize(("category", "name"), [(None, "object"), (3, "3")])
+def test_with_no_categories(tmp_path, category, name):
+    assert with_change(tmp_path, {"category_id": category}, categories=[]).classes == (name,)
+
+
+def test_a_test_file_with_no_annotations_is_not_background(tmp_path):
+    files = {"train/a.png": IMAGE, "test/b.png": IMAGE, "train.json": coco_json({"a.png": [CAT]})}
+    files["test.json"] = {"images": [{"id": 1, "file_name": "b.png"}]}
+    dataset = open_dataset(lay_out(tmp_path, files))
+    assert list(dataset.splits) == ["train"]
+    assert "test.json: has no labels" in str(dataset.problems[0])

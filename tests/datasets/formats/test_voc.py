@@ -105,3 +105,29 @@ def test_the_stated_name_is_the_last_resort(tmp_path):
         ("stale.xml", True),
         ("c.jpg", False),
     ]
+
+
+WIDE = "<bndbox><xmin>15</xmin><ymin>10</ymin><xmax>65</xmax><ymax>50</ymax></bndbox>"
+POINTS = "".join(f"<pt><x>{x}</x><y>{y}</y></pt>" for x in (15, 65) for y in (10, 50))
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "<robndbox><cx>40</cx><cy>30</cy><w>50</w><h>40</h><angle>1.570796</angle></robndbox>",
+        WIDE
+        + "<attributes><attribute><name>rotation</name>"
+        + "<value>90.0</value></attribute></attributes>",
+        f"<polygon>{POINTS}</polygon><attributes>a=1, rotation=90.0</attributes>",
+        "<angle>9</angle><robndbox><x_a>20</x_a><y_a>5</y_a><x_b>60</x_b><y_b>9</y_b>"
+        "<x_c>30</x_c><y_c>55</y_c></robndbox>",
+    ],
+)
+def test_a_rotated_box_gives_its_upright_extent(tmp_path, inner):
+    dataset = with_object(tmp_path, f"<name>cat</name>{inner}")
+    assert contents(dataset)["a.png"] == [("cat", (20, 5, 60, 55))]
+
+
+def test_an_angle_of_no_known_unit_is_named(tmp_path):
+    [problem] = with_object(tmp_path, f"<name>cat</name>{BOX}<angle>30</angle>").problems
+    assert problem.error and "angle" in problem.message

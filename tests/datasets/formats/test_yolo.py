@@ -1,5 +1,6 @@
 import logging
 
+import numpy as np
 import pytest
 
 from labelsets import CAT, CAT_ROW, DOG, DOG_ROW, IMAGE, contents, lay_out
@@ -233,3 +234,54 @@ def test_labels_with_no_image_or_with_two(tmp_path):
 def test_a_bad_config_is_named(tmp_path, config, cause):
     with pytest.raises(DatasetError, match=cause):
         open_dataset(lay_out(tmp_path, {"data.yaml": config, "empty.names": ""}) / "data.yaml")
+
+
+@pytest.mark.parametrize("points", [".1 .1 2 .9 .9 2", "0 0 0 .2 .3 1 .25 .4 1", ".2 .3 1 " * 4])
+def test_visibility_flags_show_keypoints(tmp_path, points):
+    assert contents(with_rows(tmp_path, f"0 0.2 0.3 0.2 0.4 {points}"))["a.png"] == [CAT]
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("0 .75 .7 .2 .3 .7 .6 .8 .8 0 0", "kpt_shape"),
+        ("0 .75 .7 .2 .3 .7 .6 .93 .8 .8 .12", "kpt_shape"),
+        ("0 .5 .5 .5 .6 .4 .4 .6 .4 .5 .7\n" * 10, "kpt_shape"),
+        ("0 .75 .7 .2 .3 .91 1", "track id"),
+        ("0 .75 .7 .2 .3 .91 2\n1 .2 .2 .1 .1 .5 17", "track id"),
+        ("0 .1 .1 .5 .1 .5 .5 .1 .5 .91 2", "track id"),
+        ("0 .1 .1 .5 .1 .5 .5 .1 .5 .91", "score"),
+    ],
+)
+def test_keypoints_scores_and_track_ids_are_never_polygons(tmp_path, rows, cause):
+    dataset = with_rows(tmp_path, rows)
+    assert list(contents(dataset)) == ["b.png"]
+    assert dataset.problems[0].error and cause in dataset.problems[0].message
+
+
+def test_a_polygon_that_looks_like_keypoints_can_be_declared(tmp_path):
+    dataset = with_rows(tmp_path, "0 .75 .7 .2 .3 .7 .6", NAMES + "task: segment")
+    assert contents(dataset)["a.png"] == [("cat", (40, 30, 150, 70))]
+
+
+@pytest.mark.parametrize("corners", [(4, 5), (12, 13), (5, 40)])
+def test_small_central_polygons_are_not_taken_for_keypoints(tmp_path, corners):
+    random, rows = np.random.default_rng(0), []
+    count = 30 if corners != (12, 13) else 5
+    for _ in range(count):
+        angles = np.linspace(0, 2 * np.pi, random.integers(*corners), endpoint=False)
+        points = random.uniform(0.45, 0.55, 2) + 0.05 * np.c_[np.cos(angles), np.sin(angles)]
+        rows.append(" ".join(map(str, [0, *points.ravel()])))
+    assert len(contents(with_rows(tmp_path, "\n".join(rows)))["a.png"]) == count
+
+
+@pytest.mark.parametrize(
+    "keys", ["Train: train/images\nValidation: valid/images", "default: default.txt"]
+)
+def test_cvats_subsets_as_keys(tmp_path, keys):
+    assert_splits(open_dataset(lay_out(tmp_path, splits() | {"data.yaml": f"{keys}\n{NAMES}"})))
+
+
+def test_a_split_given_as_images(tmp_path):
+    config = f"train: [train/images/1.jpg]\nval: valid/images\n{NAMES}"
+    assert_splits(open_dataset(lay_out(tmp_path, splits() | {"data.yaml": config})))

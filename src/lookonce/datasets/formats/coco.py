@@ -8,25 +8,30 @@ from typing import Any
 import numpy as np
 
 from lookonce.boxes import Floats, areas
+from lookonce.class_names import class_name
 from lookonce.datasets.dataset import Dataset, Sample
-from lookonce.datasets.reading.builder import Builder, class_name
-from lookonce.datasets.reading.entries import Entry, Label, extent
-from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_json
+from lookonce.datasets.reading.builder import RESERVED_NAMES, Builder
+from lookonce.datasets.reading.entries import UNNAMED_CLASS, Entry, Label
+from lookonce.datasets.reading.geometry import extent, rotated
+from lookonce.datasets.reading.listing import read_listings
+from lookonce.datasets.reading.parsing import LabelError, mapping, mentions, number, read_json
 from lookonce.datasets.reading.tree import Tree, having
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
+_ANGLE_KEYS = ("angle", "rotation", "theta")
 
 
 def claim(tree: Tree) -> list[Path]:
-    if tree.source.is_file():
-        return [f for f in having(tree.given, ".json") if mentions(f, rb'"(images|annotations)"')]
-    files = [file for file in having(tree.given, ".json") if not tree.has_namesake(file)]
+    files = [file for file in having(tree.given, ".json") if not tree.labels_one_image(file)]
     files = [file for file in files if not file.name.startswith(_OTHER_TASKS)] or files
-    return [file for file in files if mentions(file, rb'"(images|annotations)"\s*:\s*\[\s*\{')]
+    # Other formats have "annotations" too, but they have neither of these.
+    images = rb'"images"' + (rb"\s*:\s*\[\s*\{" if tree.source.is_dir() else b"")
+    files = [file for file in files if not mentions(file, rb"\A\s*\[", 256)]
+    return [file for file in files if mentions(file, images + rb'|"category_id"\s*:')]
 
 
 def read(builder: Builder, files: Sequence[Path]) -> None:
-    builder.add_files(files, lambda file: {builder.tree.split_in(file): _entries(builder, file)})
+    read_listings(builder, files, lambda file: _entries(builder, file))
 
 
 def id_key(stated: object) -> str:
@@ -52,15 +57,31 @@ def records(content: Any, key: str, fields: Sequence[str], file: Path) -> list[d
 
 
 def _without_mask(item: dict[str, Any]) -> dict[str, Any]:
-    if item.get("bbox"):  # masks are nine tenths of a file
-        item.pop("segmentation", None)
+    """Masks are nine tenths of a file, so they go as soon as they are parsed."""
+    if item.get("bbox") and not _has_angle(item):
+        is_rle = isinstance(item.pop("segmentation", None), dict)
+        # CVAT, which gives every shape this attribute, marks every mask as a crowd.
+        if is_rle and "occluded" in mapping(item.get("attributes")):
+            item["iscrowd"] = 0
     return item
 
 
+def _has_angle(annotation: dict[str, Any]) -> bool:
+    """Whether it has an angle that is not CVAT's, and so has no known unit or centre."""
+    box = annotation.get("bbox")
+    return (isinstance(box, list) and len(box) == 5) or any(map(annotation.get, _ANGLE_KEYS))
+
+
 def _entries(builder: Builder, file: Path) -> list[Entry]:
-    content = read_json(file, _without_mask)
-    annotations = records(content, "annotations", ("image_id", "category_id"), file)
-    names = _names(builder, file, records(content, "categories", ("id", "name"), file), annotations)
+    content = mapping(read_json(file, _without_mask))
+    if "images" in content and content.get("annotations") is None:
+        builder.warn(file, None, 'has no labels (no "annotations"), so it is not used', "no labels")
+        return []
+    annotations = records(content, "annotations", ("image_id",), file)
+    listed = content.get("categories") and records(content, "categories", ("id", "name"), file)
+    names = _names(builder, file, listed, annotations) if listed else None
+    # Label Studio states the size of the stored pixels, but its boxes are upright.
+    upright = mapping(content.get("info")).get("contributor") == "Label Studio"
     entries: dict[str, Entry] = {}
     for image in records(content, "images", ("id", "file_name"), file):
         if (key := id_key(image["id"])) in entries:
@@ -68,7 +89,7 @@ def _entries(builder: Builder, file: Path) -> list[Entry]:
         width, height = (number(image.get(s) or 0, s, file, None) for s in ("width", "height"))
         image_id = image["id"] if isinstance(image["id"], str | int) else key
         entries[key] = Entry(
-            file, None, str(image["file_name"]), (width, height), image_id=image_id
+            file, None, str(image["file_name"]), (width, height), image_id=image_id, upright=upright
         )
     for place, annotation in enumerate(annotations, 1):
         title = f"annotation {annotation.get('id', place)}"
@@ -77,10 +98,8 @@ def _entries(builder: Builder, file: Path) -> list[Entry]:
             cause = f"{title} is of image {annotation['image_id']}, which is not listed; add it"
             builder.fail(LabelError(file, None, cause))
             continue
-        try:
+        with entry.catching():
             entry.labels.append(_label(annotation, names, file, f"{title} of {entry.name}"))
-        except LabelError as error:
-            entry.error = error
     return sorted(entries.values(), key=lambda entry: id_order(entry.image_id))
 
 
@@ -98,8 +117,9 @@ def _names(
     names = dict(sorted(names.items()))
     # Roboflow adds the project's name as category 0, the parent of the real ones.
     parents = {class_name(each.get("supercategory")) for each in categories if each["id"] != 0}
-    is_title = names.get(0) in parents and all(id_key(a["category_id"]) != "0" for a in annotations)
-    builder.declare(name for key, name in names.items() if key or not is_title)
+    used = {id_key(annotation.get("category_id")) for annotation in annotations}
+    titles = {0} if names.get(0) in parents and "0" not in used else set()
+    builder.declare(v for k, v in names.items() if k not in titles and v not in RESERVED_NAMES)
     known = builder.categories.setdefault(builder.tree.split_in(file) or "train", names)
     if known is not names:  # a second file of the split, whose own ids may be taken
         for key, name in names.items():
@@ -108,23 +128,37 @@ def _names(
     return {str(key): name for key, name in names.items()}
 
 
-def _label(annotation: dict[str, Any], names: dict[str, str], file: Path, title: str) -> Label:
-    name = names.get(id_key(annotation["category_id"]))
+def _label(
+    annotation: dict[str, Any], names: dict[str, str] | None, file: Path, title: str
+) -> Label:
+    category = annotation.get("category_id")
+    unlisted = UNNAMED_CLASS if category is None else id_key(category)
+    name = unlisted if names is None else names.get(id_key(category))
     if name is None:
-        cause = f"{title} has category {annotation['category_id']}, which is not listed; add it"
+        raise LabelError(
+            file, None, f"{title} has category {category}, which is not listed; add it"
+        )
+    box = annotation.get("bbox")
+    if not box or _has_angle(annotation):
+        box = _around_polygons(annotation.get("segmentation"), title, file)
+    if not box and _has_angle(annotation):
+        cause = f'{title} has an angle or a score in or beside "bbox"; give an upright box alone'
         raise LabelError(file, None, cause)
-    box, polygons = annotation.get("bbox"), annotation.get("segmentation")
-    if not box and isinstance(polygons, list):
-        values = [value for each in polygons if isinstance(each, list) for value in each]
-        if len(values) >= 6:
-            x1, y1, x2, y2 = extent([number(v, f"a point of {title}", file, None) for v in values])
-            box = [x1, y1, x2 - x1, y2 - y1]
-    x, y, width, height = read_box(box, title, file)
-    area = annotation.get("area")
-    area = area if isinstance(area, int | float) and area > 0 else width * height
-    crowd = annotation.get("iscrowd") in (1, "1")
-    corners = x, y, x + width, y + height
-    return Label(name, corners, crowd=crowd, title=title, stated=(x, y, width, height, area))
+    label = Label.from_xywh(name, read_box(box, title, file), title, annotation.get("area"))
+    label.crowd = annotation.get("iscrowd") in (1, "1")
+    stated = mapping(annotation.get("attributes")).get("rotation") or 0
+    if degrees := number(stated, f"the rotation of {title}", file, None):
+        label.box, label.stated = rotated(label.box, degrees), None
+    return label
+
+
+def _around_polygons(polygons: object, title: str, file: Path) -> list[float] | None:
+    parts = polygons if isinstance(polygons, list) else []
+    values = [value for each in parts if isinstance(each, list) for value in each]
+    if len(values) < 6:
+        return None
+    x1, y1, x2, y2 = extent([number(v, f"a point of {title}", file, None) for v in values])
+    return [x1, y1, x2 - x1, y2 - y1]
 
 
 def read_box(box: object, title: str, file: Path) -> list[float]:

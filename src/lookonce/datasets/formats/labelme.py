@@ -1,14 +1,25 @@
 """LabelMe: one JSON file an image, whose shapes each give their extent."""
 
+import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from lookonce.datasets.reading.builder import Builder, class_name
-from lookonce.datasets.reading.entries import Entry, Label, extent
+from lookonce.class_names import class_name
+from lookonce.datasets.dataset import Dataset
+from lookonce.datasets.reading.builder import Builder
+from lookonce.datasets.reading.entries import Entry, Label
+from lookonce.datasets.reading.geometry import Box, around_ellipse, extent
 from lookonce.datasets.reading.pairing import read_pairs
-from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_json
+from lookonce.datasets.reading.parsing import (
+    coordinates,
+    mapping,
+    mentions,
+    number,
+    objects,
+    read_json,
+)
 from lookonce.datasets.reading.tree import Tree, having
 
 _NO_AREA = ("point", "points", "line", "linestrip")
@@ -26,10 +37,8 @@ def read(builder: Builder, files: Sequence[Path]) -> None:
 
 
 def _entry(builder: Builder, file: Path) -> Entry:
-    content = read_json(file)
-    shapes = content.get("shapes") if isinstance(content, dict) else None
-    if not isinstance(shapes, list) or not all(isinstance(shape, dict) for shape in shapes):
-        raise LabelError(file, None, 'has no list of "shapes"; save it again from LabelMe')
+    content = mapping(read_json(file))
+    shapes = objects(content.get("shapes"), '"shapes"', file)
     width, height = (
         number(content.get(s) or 0, s, file, None) for s in ("imageWidth", "imageHeight")
     )
@@ -37,26 +46,53 @@ def _entry(builder: Builder, file: Path) -> Entry:
     for place, shape in enumerate(shapes, 1):
         kind, title = shape.get("shape_type") or "polygon", f"shape {place}"
         if kind in _NO_AREA:
-            builder.warn(file, None, f"{title} is a {kind}, which encloses nothing; dropped")
+            builder.warn_of_no_area(file, None, title, kind)
             continue
-        name, box = class_name(shape.get("label")), extent(_outline(shape, file, title))
+        name, box = class_name(shape.get("label")), _box(shape, file, title)
         # Polygons of one group and class are pieces of one object, as when a pole cuts it in two.
         in_pieces = kind == "polygon" and shape.get("group_id") is not None
         key = (name, str(shape["group_id"])) if in_pieces else place
         label = labels.setdefault(key, Label(name, box, title=title))
         label.box = extent(label.box + box)
+        label.difficult = shape.get("difficult") is True  # as X-AnyLabeling writes it
     name = str(content.get("imagePath") or file.stem)
     return Entry(file, None, name, (width, height), list(labels.values()))
 
 
-def _outline(shape: dict[str, Any], file: Path, title: str) -> list[float]:
-    points = shape.get("points")
-    if not (points and isinstance(points, list)) or any(
-        not isinstance(point, list) or len(point) != 2 for point in points
-    ):
-        raise LabelError(file, None, f'{title} has no "points" of x and y; draw it again')
-    values = [number(v, f"a point of {title}", file, None) for point in points for v in point]
+def _box(shape: dict[str, Any], file: Path, title: str) -> Box:
+    values = coordinates(shape.get("points"), title, file)
     if shape.get("shape_type") != "circle":
-        return values
-    (x, y), radius = values[:2], math.dist(values[:2], values[-2:])
-    return [x - radius, y - radius, x + radius, y + radius]
+        return extent(values)
+    radius = math.dist(values[:2], values[-2:])
+    return around_ellipse(values[0], values[1], radius, radius)
+
+
+def image_path(split: str, name: Path) -> Path:
+    return split / name
+
+
+def write(dataset: Dataset) -> Iterator[tuple[Path, str]]:
+    """The label files of a dataset whose samples lie at their `image_path`."""
+    yield Path("labels.txt"), "".join(f"{name}\n" for name in dataset.classes)
+    for sample in (sample for samples in dataset.splits.values() for sample in samples):
+        corners = sample.boxes.astype(float).round(3).reshape(-1, 2, 2).tolist()
+        shapes = [
+            {
+                "label": dataset.classes[class_id],
+                "points": points,
+                "group_id": None,
+                "shape_type": "rectangle",
+                "flags": {},
+            }
+            for points, class_id in zip(corners, sample.class_ids, strict=True)
+        ]
+        content: dict[str, object] = {
+            "version": "5.0.1",
+            "flags": {},
+            "shapes": shapes,
+            "imagePath": sample.path.name,
+            "imageData": None,
+            "imageHeight": sample.height,
+            "imageWidth": sample.width,
+        }
+        yield sample.path.with_suffix(".json"), json.dumps(content, indent=2)

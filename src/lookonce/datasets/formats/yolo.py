@@ -1,9 +1,9 @@
-"""YOLO's labels: one text file an image, with a row `class cx cy w h`, or a polygon, an object."""
+"""YOLO's labels: one text file an image, paired with it by name."""
 
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -12,76 +12,89 @@ import yaml
 
 from lookonce.boxes import to_centres
 from lookonce.datasets.dataset import Dataset
-from lookonce.datasets.reading.builder import Builder, class_name
-from lookonce.datasets.reading.entries import Entry, Label, extent
+from lookonce.datasets.formats.yolo_rows import LongRows, has_rows, read_rows, survey
+from lookonce.datasets.reading.builder import Builder
+from lookonce.datasets.reading.entries import Entry
+from lookonce.datasets.reading.names import Names, is_names_file, names_in
 from lookonce.datasets.reading.pairing import Pair, pair_up, refuse_unread, unread_labels
-from lookonce.datasets.reading.parsing import LabelError, mentions, number, read_lines, read_text
-from lookonce.datasets.reading.paths import find_images, portable
-from lookonce.datasets.reading.tree import IMAGE_FOLDERS, Tree, having, split_named
+from lookonce.datasets.reading.parsing import GIVE_IMAGES, LabelError, read_lines
+from lookonce.datasets.reading.paths import distinct, find_images, portable
+from lookonce.datasets.reading.split_lists import choose_lists
+from lookonce.datasets.reading.tree import (
+    FILLER_WORDS,
+    IMAGE_FOLDERS,
+    LABEL_SUFFIXES,
+    SPLIT_WORDS,
+    Tree,
+    having,
+    split_named,
+)
+from lookonce.datasets.reading.unsupported import refusal
 from lookonce.errors import DatasetError
 from lookonce.media.images import IMAGE_SUFFIXES
 
-Names = Mapping[int, str]
 Members = dict[str | None, list[Path]]
 """The images of each split. Those under None take the split that their folders name."""
 
-MAX_UNNAMED_CLASSES = 10_000
-_MAX_FRACTION = 2
-_BACKGROUND = re.compile(r"background|negative|empty|^bg|^neg", re.IGNORECASE)
-_NAME_FILES = ("classes.txt", "labels.txt", "class_list.txt", "names.txt")
+_BACKGROUND_WORDS = {"background", "negative", "neg", "bg", "empty"}
+_NEUTRAL_WORDS = {*FILLER_WORDS, *SPLIT_WORDS, "hard", "only", "sample", "photo", "frame"}
 
 log = logging.getLogger(__name__)
 
 
 def claim(tree: Tree) -> list[Path]:
     """Label files that come with no data.yaml or .data file."""
+    files = _namesakes(tree)
+    return files if any(map(has_rows, files)) else []
+
+
+def claim_loosely(tree: Tree) -> list[Path]:
+    """Text files that have an image's name but no rows, or rows but no image's name."""
     files = having(tree.given, ".txt") if tree.source.is_dir() else []
-    return [f for f in files if tree.has_namesake(f) or (not tree.images and _has_rows(f))]
+    return _namesakes(tree) or [file for file in files if has_rows(file) and not refusal([file])]
+
+
+def _namesakes(tree: Tree) -> list[Path]:
+    return [file for file in having(tree.given, ".txt") if tree.labels_one_image(file)]
 
 
 def read(builder: Builder, files: Sequence[Path]) -> None:
     """Read a folder, taking each file's names from the nearest list of them."""
     tree = builder.tree
     name_files: dict[Path, list[Path]] = {}
-    members: Members = {}
+    lists: dict[Path, str] = {}
     for file in tree.files:
-        if file.name.lower() in _NAME_FILES or file.suffix in (".names", ".labels"):
+        if is_names_file(file):
             name_files.setdefault(file.parent, []).append(file)
         elif file.parent == tree.root and (split := split_named(file.stem)) and _is_list(file):
-            members.setdefault(split, []).extend(read_list(builder, file, split))
+            lists[file] = split
+    members: Members = {}
+    for file, split in choose_lists(builder, lists).items():
+        members.setdefault(split, []).extend(read_list(builder, file, split))
 
     @cache
     def names_for(folder: Path) -> Names:
         near = next((name_files[f] for f in (folder, *folder.parents) if f in name_files), None)
-        lists = {file: read_names(file) for file in near or sum(name_files.values(), [])}  # noqa: RUF017
+        lists = {file: names_in(file) for file in near or sum(name_files.values(), [])}  # noqa: RUF017
         if not lists:
             log.info("%s: no classes.txt names the classes, so they go by their numbers", folder)
             return {}
         (first, names), *others = lists.items()
         if differing := [file for file, other in others if other != names]:
-            raise DatasetError(f"{first} and {differing[0]} name different classes; remove one")
+            raise DatasetError(
+                f"{first} and {differing[0]} name different classes; make them agree"
+            )
         builder.declare(names.values())
         return names
 
     read_labels(builder, members or {None: tree.images}, names_for)
 
 
-def read_names(file: Path) -> Names:
-    """One name a line. In a file with a blank line after every name, those do not count."""
-    lines = [class_name(line) for line in read_text(file).strip().splitlines()]
-    lines = lines if any(lines[1::2]) else lines[::2]
-    if not lines:
-        raise LabelError(file, None, "is empty; list the classes' names in it, one a line")
-    if "" in lines:
-        cause = "is blank, so the later classes' numbers are unclear; remove it, or give it a name"
-        raise LabelError(file, lines.index("") + 1, cause)
-    return dict(enumerate(lines))
-
-
 def read_list(builder: Builder, file: Path, split: str) -> list[Path]:
     """The images in a file that names one a line."""
     lines = [(line, name.strip('"')) for line, name in read_lines(file) if not name.startswith("#")]
     found = find_images(builder.tree, file, [name for _, name in lines], split)
+    found = [distinct(images) for images in found]
     for (line, name), images in zip(lines, found, strict=True):
         if len(images) != 1:
             builder.add(split, Entry(file, line, name), images)
@@ -92,16 +105,20 @@ def read_labels(
     builder: Builder,
     members: Members,
     names_for: Callable[[Path], Names],
-    keypoints: bool = False,
-) -> None:
-    """Read the labels of `members`. By YOLO's convention, an image with no file has no objects."""
+    long_rows: LongRows | None = None,
+    chosen_by: str = "the lists of splits",
+) -> set[Path]:
+    """Read the labels of `members`, which `chosen_by` names, and return the labels' folders."""
     tree = builder.tree
-    wanted = [image for images in members.values() for image in images]
-    files, images = _surroundings(tree, wanted)
+    wanted = dict.fromkeys(image for images in members.values() for image in images)
+    files, images = _surroundings(tree, list(wanted))
     pairs = pair_up(tree, having(files, ".txt"), images)
     pair_of = {image: pair for pair in pairs for image in pair.images}
+    labels = [label for image in wanted for label in pair_of[image].labels]
+    orphans = [pair.labels[0] for pair in pairs if not pair.images and has_rows(pair.labels[0])]
     bare = [image for image in wanted if not pair_of[image].labels]
-    unread = unread_labels(tree, having(files, ".xml", ".json"), bare)
+    unread = unread_labels(tree, having(files, *LABEL_SUFFIXES - {".txt"}), bare)
+    long_rows = long_rows or survey(labels)
     by_split: Members = {split: each for split, each in members.items() if split}
     for image in members.get(None, []):
         named = map(tree.split_of, [image, *pair_of[image].labels])
@@ -109,37 +126,61 @@ def read_labels(
 
     for split, each in by_split.items():
         labelled = {image.parent for image in each if pair_of[image].labels}
-        if each and not labelled and (split in ("train", "val") or len(bare) == len(wanted)):
-            raise _unlabelled(each[0].parent, len(each))
+        if each and not labelled and (split in ("train", "val") or not labels):
+            raise refusal(list(unread.values())[:1]) or _unlabelled(
+                each[0].parent, len(each), orphans
+            )
         # A whole folder with no label file is background only if its name says so.
         doubtful = Counter(image.parent for image in each if image.parent not in labelled)
-        doubtful = Counter({f: n for f, n in doubtful.items() if not _BACKGROUND.search(f.name)})
+        doubtful = Counter({f: n for f, n in doubtful.items() if not _is_background(f)})
         for folder, count in doubtful.items():
-            builder.leave_out(split, _unlabelled(folder, count), count)
+            builder.leave_out(split, _unlabelled(folder, count, orphans), count)
         listed = Counter(id(pair_of[image]) for image in set(each))
         for image in (image for image in each if image.parent not in doubtful):
             pair = pair_of[image]
             if pair.labels:
                 rivals = [i for i in pair.images if i != image] if listed[id(pair)] > 1 else []
-                entry = _entry(builder, pair, image, names_for, keypoints)
+                entry = _entry(builder, pair, image, names_for, long_rows)
                 builder.add(split, entry, [image, *rivals])
             elif image in unread:
                 refuse_unread(builder, split, image, unread[image])
             else:
-                builder.warn(image, None, "has no label file, so it is taken to hold no objects")
-                builder.add(split, Entry(image, None, image.name), [image])
-    for label in (pair.labels[0] for pair in pairs if not pair.images):
-        if _has_rows(label):
-            cause = "no image has this name; restore it, or give --images"
-            builder.fail(LabelError(label, None, cause))
+                _add_unlabelled(builder, split, image, orphans if image.parent in labelled else [])
+    for label in orphans:
+        cause = f"no image has this name; rename it, restore its image, or {GIVE_IMAGES}"
+        builder.fail(LabelError(label, None, cause, "unpaired label"))
+    unused = (p.images[0] for p in pairs if p.labels and p.images and not wanted.keys() & p.images)
+    builder.not_used(unused, f"are labelled but not named by {chosen_by}")
+    return {label.parent for label in labels}
 
 
-def _unlabelled(folder: Path, images: int) -> LabelError:
+def _is_background(folder: Path) -> bool:
+    """Whether its name says so and nothing else, as `empty_shelves` or `gram_negative` do not."""
+    words = {word.removesuffix("s") for word in re.findall(r"[^\W\d_]+", folder.name.lower())}
+    return bool(words & _BACKGROUND_WORDS) and words <= _BACKGROUND_WORDS | _NEUTRAL_WORDS
+
+
+def _add_unlabelled(builder: Builder, split: str | None, image: Path, orphans: list[Path]) -> None:
+    """By YOLO's convention it has no objects, unless a label file with no image could be its."""
+    if orphans:
+        cause = (
+            f"has no label file, and is left out, as its labels may be in one that has no image "
+            f"(such as {orphans[0].name}); give it a {image.stem}.txt, empty if it has no objects"
+        )
+        builder.leave_out(split, LabelError(image, None, cause, "unpaired image"))
+    else:
+        cause = "has no label file, so it is taken to hold no objects"
+        builder.warn(image, None, cause, "no label file")
+        builder.add(split, Entry(image, None, image.name), [image])
+
+
+def _unlabelled(folder: Path, images: int, orphans: list[Path]) -> LabelError:
+    hint = f", and no image has the name of {orphans[0].name}" if orphans else ""
     cause = (
-        f"no image here has a YOLO label file ({images} looked for); put each NAME.txt beside its "
-        "image or in a matching `labels` folder, empty if the image holds no objects"
+        f"no image here has a YOLO label file ({images} looked for){hint}; put each NAME.txt "
+        "beside its image or in a matching `labels` folder, empty if the image holds no objects"
     )
-    return LabelError(folder, None, cause)
+    return LabelError(folder, None, cause, "unlabelled folder")
 
 
 def _surroundings(tree: Tree, wanted: Sequence[Path]) -> tuple[list[Path], list[Path]]:
@@ -165,52 +206,28 @@ def _mirror(folder: Path) -> Path:
     return folder
 
 
-def _has_rows(file: Path) -> bool:
-    return mentions(file, rb"\A\W*\d[\d.]*([ \t]+[-\d.,e]+){4}", 256)
-
-
 def _is_list(file: Path) -> bool:
     lines = read_lines(file) if file.suffix == ".txt" else []
     return bool(lines) and portable(lines[-1][1]).suffix.lower() in IMAGE_SUFFIXES
 
 
 def _entry(
-    builder: Builder, pair: Pair, image: Path, names_for: Callable[[Path], Names], keypoints: bool
+    builder: Builder,
+    pair: Pair,
+    image: Path,
+    names_for: Callable[[Path], Names],
+    long_rows: LongRows,
 ) -> Entry:
     entry = Entry(pair.labels[0], None, image.name, in_fractions=True)
     names = names_for(entry.file.parent)
     try:
-        for line, text in read_lines(pair.label()):
-            if fields := text.partition("#")[0].split()[: 5 if keypoints else None]:
-                entry.labels.append(_label(fields, names, entry.file, line))
+        entry.labels = read_rows(pair.label(), names, long_rows)
     except LabelError as error:
-        entry.error = error
+        entry.error = refusal([entry.file]) or error
     if not names:
         highest = max((int(label.name) for label in entry.labels), default=-1)
         builder.declare(map(str, range(highest + 1)))
     return entry
-
-
-def _label(fields: list[str], names: Names, file: Path, line: int) -> Label:
-    if len(fields) < 5 or len(fields) % 2 == 0:
-        cause = (
-            f"has {len(fields)} values; give `class cx cy w h` or a polygon, with spaces between"
-        )
-        raise LabelError(file, line, cause)
-    index = number(fields[0], "the class", file, line)
-    # A fraction has no thousands, so here a comma can only be a decimal one.
-    values = [number(text.replace(",", "."), "a coordinate", file, line) for text in fields[1:]]
-    if index not in (names or range(MAX_UNNAMED_CLASSES)):
-        known = f"the {len(names)} names, which count from 0" if names else "the possible numbers"
-        raise LabelError(file, line, f"class {index:g} is not among {known}; correct one of them")
-    if (largest := max(map(abs, values))) > _MAX_FRACTION:
-        cause = f"{largest:g} looks like pixels; divide by the image's width and height"
-        raise LabelError(file, line, cause)
-    name = names[int(index)] if names else str(int(index))
-    if len(values) > 4:
-        return Label(name, extent(values), line)
-    x, y, width, height = values
-    return Label(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2), line)
 
 
 def image_path(split: str, name: Path) -> Path:

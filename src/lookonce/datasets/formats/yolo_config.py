@@ -7,9 +7,18 @@ from typing import Any
 
 import yaml
 
+from lookonce.class_names import class_name
 from lookonce.datasets.formats import yolo
-from lookonce.datasets.reading.builder import Builder, class_name
-from lookonce.datasets.reading.parsing import LabelError, mentions, read_bytes, read_lines
+from lookonce.datasets.formats.yolo_rows import LongRows, has_rows
+from lookonce.datasets.reading.builder import Builder
+from lookonce.datasets.reading.names import MAX_UNNAMED_CLASSES, Names, is_names_file, names_in
+from lookonce.datasets.reading.parsing import (
+    GIVE_IMAGES,
+    LabelError,
+    mentions,
+    read_bytes,
+    read_lines,
+)
 from lookonce.datasets.reading.paths import locate
 from lookonce.datasets.reading.tree import Tree, having
 from lookonce.errors import DatasetError
@@ -27,9 +36,12 @@ def claim(tree: Tree) -> list[Path]:
     # A training run's own settings have a `val: true` too, but no names.
     keys = (
         rb"""\b(names|nc|classes)["']?\s*[:=]\s*+(?!null)""",
-        rb"""\b(train|val|valid|test)["']?\s*[:=]""",
+        rb"""(?i)\b(train|val|valid|validation|test)["']?\s*[:=]""",
     )
-    return [f for f in files if f == tree.source or all(mentions(f, key, 2**20) for key in keys)]
+    whole = [f for f in files if f == tree.source or all(mentions(f, key, 2**20) for key in keys)]
+    # CVAT's keys are the names of its subsets, which need not be those of splits.
+    named = [file for file in files if mentions(file, rb"(?m)^names\s*[:=]\s*+(?!null)", 2**20)]
+    return whole or (named if named and yolo.claim(tree) else [])
 
 
 def read(builder: Builder, files: Sequence[Path]) -> None:
@@ -52,7 +64,36 @@ def read(builder: Builder, files: Sequence[Path]) -> None:
         members[None] = builder.tree.images
     elif None not in members:
         members |= _unmentioned(builder.tree, file, members)
-    yolo.read_labels(builder, members, lambda folder: names, keypoints="kpt_shape" in config)
+    folders = yolo.read_labels(builder, members, lambda _: names, _long_rows(config), file.name)
+    _compare_names(builder, file, names, folders)
+
+
+def _long_rows(config: dict[str, Any]) -> LongRows | None:
+    if "kpt_shape" in config or config.get("task") == "pose":
+        return "keypoints"
+    return "polygons" if config.get("task") in ("segment", "obb") else None
+
+
+def _compare_names(builder: Builder, config: Path, names: Names, folders: set[Path]) -> None:
+    """Labelling tools leave their own list of names beside or above the labels that they wrote."""
+    tops = (builder.tree.root, config.parent)
+    above = {p for f in folders for p in f.parents if any(map(p.is_relative_to, tops))}
+    for folder in sorted(folders | above):
+        for file in sorted(filter(is_names_file, folder.iterdir())):
+            # Darknet keeps the .names files of all its datasets in one folder.
+            if has_rows(file) or (file.suffix, config.suffix) == (".names", ".data"):
+                continue
+            try:
+                others = names_in(file)
+            except LabelError:
+                continue
+            if clashes := [i for i, name in others.items() if names.get(i, name) != name]:
+                first = clashes[0]
+                cause = (
+                    f"disagrees with {config.name}: class {first} is {others[first]!r} here and "
+                    f"{names[first]!r} there; {config.name} counts, so correct whichever is wrong"
+                )
+                builder.warn(file, None, cause, "names")
 
 
 def _choose(tree: Tree, files: Sequence[Path]) -> Path:
@@ -85,27 +126,34 @@ def _darknet(file: Path) -> dict[str, Any]:
     return config | {"nc": config.get("classes", "")}
 
 
-def _names(builder: Builder, file: Path, config: dict[str, Any]) -> yolo.Names:
+def _names(builder: Builder, file: Path, config: dict[str, Any]) -> Names:
     stated, count = config.get("names", ""), config.get("nc")
     count = int(count) if isinstance(count, str) and count.isdecimal() else None
     if stated in _NOTHING:
-        if count is None or count > yolo.MAX_UNNAMED_CLASSES:
+        if count is None or count > MAX_UNNAMED_CLASSES:
             raise LabelError(file, None, "has no `names`; list the classes' names there")
         return {index: str(index) for index in range(count)}
     if isinstance(stated, str):
         found = locate(stated, file)
         if not found:
             raise LabelError(file, None, f"its names file {stated} is missing; put it beside this")
-        names = yolo.read_names(found)
+        names = names_in(found)
     else:
         rows = list(stated.items() if isinstance(stated, dict) else enumerate(stated))
         if not all(str(k).isdecimal() and isinstance(v, str) and v.strip() for k, v in rows):
             raise LabelError(file, None, "`names` must be a list of names, or numbers with names")
         names = dict(sorted((int(index), class_name(name)) for index, name in rows))
     if count not in (None, len(names)):
-        builder.warn(file, None, f"counts {count} classes but names {len(names)}; the names count")
+        builder.warn(
+            file,
+            None,
+            f"counts {count} classes but names {len(names)}; the names count",
+            "class count",
+        )
     if len(set(names.values())) < len(names):
-        builder.warn(file, None, "gives two classes one name; they are read as one class")
+        builder.warn(
+            file, None, "gives two classes one name; they are read as one class", "same name"
+        )
     return names
 
 
@@ -115,13 +163,15 @@ def _images(
     base = config.get("path", "")
     found = locate(place, file, base if isinstance(base, str) and base not in _NOTHING else "")
     if found and found.is_file():
-        return yolo.read_list(builder, found, split)
+        return (
+            [found] if having([found], *IMAGE_SUFFIXES) else yolo.read_list(builder, found, split)
+        )
     images = files_below(found, IMAGE_SUFFIXES) if found else []
-    cause = f"there are no images at {place}, its {split} split; correct the path, or give --images"
+    cause = f"there are no images at {place}, its {split} split; correct the path, or {GIVE_IMAGES}"
     if not images and split == "train":
         raise LabelError(file, None, cause)
     if not images:  # Roboflow names all three splits, even those that it did not export
-        builder.warn(file, None, cause)
+        builder.warn(file, None, cause, "no images")
     return images
 
 

@@ -1,8 +1,8 @@
 """Gathering what a reader finds into a `Dataset`, so that every format obeys the same rules."""
 
-import unicodedata
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,16 +10,14 @@ import numpy as np
 
 from lookonce.datasets.dataset import SPLITS, Dataset, Problem, Sample
 from lookonce.datasets.reading.entries import Entry, sanitise
-from lookonce.datasets.reading.parsing import LabelError
-from lookonce.datasets.reading.paths import find_images, portable
+from lookonce.datasets.reading.parsing import GIVE_IMAGES, LabelError
+from lookonce.datasets.reading.paths import distinct, portable
 from lookonce.datasets.reading.tree import Tree
 from lookonce.errors import DatasetError, ImageError
 from lookonce.media.images import MAX_PIXELS, Header, read_header
 
-
-def class_name(stated: object) -> str:
-    """A class's name, the same however its spaces and accents were typed."""
-    return "" if stated is None else unicodedata.normalize("NFC", " ".join(str(stated).split()))
+RESERVED_NAMES = ("__ignore__", "_background_", "__background__")
+"""What LabelMe and its converters call regions that are no object."""
 
 
 class Builder:
@@ -35,6 +33,7 @@ class Builder:
         self._absent: dict[str, list[Sample]] = {}
         self._missing: dict[str, list[Problem]] = {}
         self._left_out: Counter[str] = Counter()
+        self._explained: set[str | None] = set()
         self._sources: dict[tuple[str | None, Path], tuple[Path, object]] = {}
 
     def declare(self, names: Iterable[str]) -> None:
@@ -43,8 +42,21 @@ class Builder:
             self._classes.setdefault(name, len(self._classes))
         self._declared = len(self._classes)
 
-    def warn(self, file: Path, line: int | None, message: str) -> None:
-        self._problems.append(Problem(file, line, message))
+    def warn(self, file: Path, line: int | None, message: str, kind: str = "") -> None:
+        self._problems.append(Problem(file, line, message, kind=kind))
+
+    def warn_of_no_area(self, file: Path, line: int | None, title: str, shape: str) -> None:
+        self.warn(file, line, f"{title} ({shape}) gives no box; dropped", "no area")
+
+    def not_used(self, images: Iterable[Path], reason: str) -> None:
+        """Say, once a folder, which images are passed over. `reason` follows "images that"."""
+        folders: dict[Path, list[Path]] = {}
+        for image in images:
+            folders.setdefault(image.parent, []).append(image)
+        for folder, each in folders.items():
+            self._explained.add(self.tree.split_of(each[0]))
+            cause = f"images that {reason} are not used: {len(each)} here, such as {each[0].name}"
+            self.warn(folder, None, cause, "not used")
 
     def fail(self, error: LabelError) -> None:
         self._problems.append(error.problem)
@@ -53,25 +65,17 @@ class Builder:
         self._left_out[split or "train"] += images
         self.fail(error)
 
-    def add_files(
-        self, files: Sequence[Path], parse: Callable[[Path], dict[str | None, list[Entry]]]
-    ) -> None:
-        """Read files that each label many images, and that `parse` turns into entries by split."""
-        order = [*SPLITS, None]
-        for file in sorted(files, key=lambda file: order.index(self.tree.split_in(file))):
-            for split, entries in parse(file).items():
-                found = find_images(self.tree, file, [entry.name for entry in entries], split)
-                for entry, images in zip(entries, found, strict=True):
-                    self.add(split, entry, images)
-
-    def add(self, split: str | None, entry: Entry, images: Sequence[Path]) -> None:
+    def add(self, split: str | None, entry: Entry, images: list[Path]) -> None:
         """Take an image's labels. `images` are the files that could be that image."""
+        images = distinct(images)
         path = images[0] if images else entry.file.parent / portable(entry.name)
         if len(images) < 2 and self._is_repeat(split, entry, path, bool(images)):
             return
         try:
             if entry.error:
                 raise entry.error
+            if not entry.name:
+                raise LabelError(entry.file, entry.line, "a record names no image; give it one")
             if len(images) > 1:
                 cause = f"{entry.name} could be {images[0]} or {images[1]}; rename or move one"
                 raise LabelError(entry.file, entry.line, cause)
@@ -87,13 +91,15 @@ class Builder:
         if earlier and earlier[0] != entry.file and exists:
             raise DatasetError(f"{earlier[0]} and {entry.file} both label {path.name}; give one")
         if earlier == (entry.file, entry.image_id):
-            self.warn(entry.file, entry.line, f"{entry.name} is listed twice; it counts once")
+            self.warn(
+                entry.file, entry.line, f"{entry.name} is listed twice; it counts once", "twice"
+            )
             return True
         return False
 
     def _take(self, split: str, entry: Entry, path: Path, exists: bool) -> None:
         if not exists:
-            cause = f"the image {entry.name} is missing; restore it, or give --images"
+            cause = f"the image {entry.name} is missing; restore it, or {GIVE_IMAGES}"
             problem = Problem(entry.file, entry.line, cause, error=True, in_picture=True)
             self._missing.setdefault(split, []).append(problem)
         else:
@@ -111,7 +117,11 @@ class Builder:
         self._left_out[split] += 1
 
     def _sample(self, entry: Entry, path: Path, header: Header) -> Sample:
-        labels, classes = sanitise(entry, header, self.warn), self._classes
+        classes = self._classes
+        entry.labels = [
+            e for e in entry.labels if e.name in classes or e.name not in RESERVED_NAMES
+        ]
+        labels = sanitise(entry, header, self.warn)
         stated = [label.stated for label in labels]
         return Sample(
             path,
@@ -127,31 +137,44 @@ class Builder:
 
     def _warn_of_unread_splits(self) -> None:
         """A split whose one label file is lost would otherwise vanish without a word."""
-        read = {*self._left_out, *(self.tree.split_of(path) for _, path in self._sources)}
-        for image in self.tree.images:
-            if (split := self.tree.split_of(image)) and split not in read:
-                read.add(split)
-                self.warn(image.parent, None, f"has no {self.format} labels, so it is not used")
+        split_of = self.tree.split_of
+        read = {None, *self._explained, *self._left_out, *(split_of(p) for _, p in self._sources)}
+        unread = [image for image in self.tree.images if split_of(image) not in read]
+        self.not_used(unread, f"have no {self.format} labels")
+
+    def _warn_of_similar_names(self) -> None:
+        spellings: dict[str, list[str]] = {}
+        for name in self._classes:
+            spellings.setdefault(re.sub(r"(?<=\w)[-_ ](?=\w)", " ", name.casefold()), []).append(
+                name
+            )
+        if similar := [" and ".join(map(repr, each)) for each in spellings.values() if each[1:]]:
+            cause = (
+                f"{'; '.join(similar)} differ only by case or separator, but are separate classes"
+            )
+            self.warn(self.tree.source, None, f"{cause}; spell them alike if they are one", "case")
 
     def finish(self) -> Dataset:
         source, problems = self.tree.source, self._problems
         if source == self.tree.root and not self.tree.apart:
             self._warn_of_unread_splits()
+        self._warn_of_similar_names()
         for split, missing in self._missing.items():
             if split not in self._samples:
-                cause = f"none of the {len(missing)} images of {split} is here; give --images"
+                cause = f"none of the {len(missing)} images of {split} is here; {GIVE_IMAGES}"
                 missing = [replace(missing[0], line=None, message=cause)]
             problems[:0] = missing
         has_images = bool(self._samples)
         samples, absent = (self._samples, self._absent) if has_images else (self._absent, {})
         if not samples:
             errors = (str(problem) for problem in problems if problem.error)
-            raise DatasetError(next(errors, f"{source}: labels no images; check the path"))
+            first = str(problems[0]) if problems else f"{source}: labels no images; check the path"
+            raise DatasetError(next(errors, first))
         left_out = self._left_out - Counter({} if has_images else _sizes(samples))
         for split, members in samples.items():
             if not any(len(sample.boxes) for sample in members):
                 cause = f"{split} has no labelled objects; check that its labels were exported"
-                problems.append(Problem(source, None, cause, error=not self._classes))
+                problems.append(Problem(source, None, cause, not self._classes, kind="empty"))
 
         names = list(self._classes)
         classes = (*names[: self._declared], *sorted(names[self._declared :]))

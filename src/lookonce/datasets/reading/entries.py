@@ -1,17 +1,24 @@
 """What a label file says about one image, and how that is squared with the image itself."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Protocol, Self
 
+from lookonce.datasets.reading.geometry import Box, extent
 from lookonce.datasets.reading.parsing import LabelError
 from lookonce.media.images import Header
 
-Box = tuple[float, float, float, float]
-Warn = Callable[[Path, int | None, str], None]
+UNNAMED_CLASS = "object"
+"""The one class of labels that name none."""
 
 _ROUNDING_PIXELS = 0.05
 """A box may pass the edge by this much unremarked, as rounded fractions do."""
+
+
+class Warn(Protocol):
+    def __call__(self, file: Path, line: int | None, message: str, kind: str = "") -> None: ...
 
 
 @dataclass(slots=True)
@@ -26,6 +33,15 @@ class Label:
     title: str = "the box"
     stated: tuple[float, ...] | None = None
 
+    @classmethod
+    def from_xywh(
+        cls, name: str, box: Sequence[float], title: str = "the box", area: object = None
+    ) -> Self:
+        """From the top left corner and the size, as COCO has them."""
+        x, y, width, height = box
+        known = area if isinstance(area, int | float) and 0 < area < 1e18 else width * height
+        return cls(name, (x, y, x + width, y + height), title=title, stated=(*box, known))
+
 
 @dataclass(slots=True)
 class Entry:
@@ -34,6 +50,8 @@ class Entry:
     name: the image's path, as written.
     size: its width and height as written, or zeros.
     in_fractions: whether the boxes are in fractions of the image, not pixels.
+    upright: whether its tool is known to draw on the upright image, whatever size it states.
+    split: the one that the file gives this image, if any.
     """
 
     file: Path
@@ -44,12 +62,16 @@ class Entry:
     in_fractions: bool = False
     image_id: int | str | None = None
     error: LabelError | None = None
+    upright: bool = False
+    split: str | None = None
 
-
-def extent(coordinates: Sequence[float]) -> Box:
-    """The box around points given as x, y, x, y, ..."""
-    xs, ys = coordinates[::2], coordinates[1::2]
-    return min(xs), min(ys), max(xs), max(ys)
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Let a fault in the block cost this image, and not its whole file."""
+        try:
+            yield
+        except LabelError as error:
+            self.error = self.error or error
 
 
 def sanitise(entry: Entry, header: Header, warn: Warn) -> list[Label]:
@@ -61,19 +83,20 @@ def sanitise(entry: Entry, header: Header, warn: Warn) -> list[Label]:
             raise LabelError(entry.file, label.line, f"{label.title} has no class; give it one")
         x1, y1, x2, y2 = box = extent(label.box)
         inside = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
-        fault = None
+        fault, kind = None, ""
         if min(inside[2] - inside[0], inside[3] - inside[1]) < 1e-3:
             cause = "has no size" if min(x2 - x1, y2 - y1) < 1e-3 else "lies outside the image"
             warn(entry.file, label.line, f"{label.title} {cause}; dropped")
             continue
         if box != label.box:
             fault, label.stated = "has its corners swapped; put in order", None
+            kind = "swapped"
         elif (past := max(-x1, -y1, x2 - width, y2 - height)) > _ROUNDING_PIXELS:
             fault = f"is {past:.3g} px out of bounds; clipped"
         elif (label.name, box) in seen:
             fault = "repeats an earlier one; both are kept"
         if fault:
-            warn(entry.file, label.line, f"{label.title} {fault}")
+            warn(entry.file, label.line, f"{label.title} {fault}", kind)
         seen.add((label.name, box))
         label.box = inside
         kept.append(label)
@@ -82,6 +105,14 @@ def sanitise(entry: Entry, header: Header, warn: Warn) -> list[Label]:
 
 def _upright(entry: Entry, header: Header, warn: Warn) -> list[Label]:
     size, labels = (header.width, header.height), entry.labels
+    sideways = header.orientation > 4 and size[0] != size[1]
+    settled = entry.upright or (sideways and entry.size in (size, size[::-1]))
+    if labels and header.orientation > 1 and not settled:
+        cause = (
+            f"{entry.name} has an EXIF rotation, and its boxes are taken as upright; they are "
+            "misplaced if they were drawn on the stored pixels"
+        )
+        warn(entry.file, entry.line, cause, "exif")
     if entry.in_fractions:
         for label in labels:
             x1, y1, x2, y2 = label.box
@@ -95,16 +126,23 @@ def _upright(entry: Entry, header: Header, warn: Warn) -> list[Label]:
     if min(entry.size) <= 0 or entry.size == size:
         return labels
     sizes = f"gives {entry.name} as {entry.size[0]:g}×{entry.size[1]:g}"
-    if header.orientation > 4 and entry.size == size[::-1]:
-        cause = f"{sizes}, its size before EXIF rotation; the boxes are rotated with the image"
-        warn(entry.file, entry.line, cause)
+    fits_stated = right <= entry.size[0] + 1 and bottom <= entry.size[1] + 1
+    overflows = right > 1.05 * size[0] or bottom > 1.05 * size[1]
+    if sideways and entry.size == size[::-1]:
+        if entry.upright:
+            return labels
+        sizes += ", its size before EXIF rotation"
+        if not overflows and (right > 1.05 * entry.size[0] or bottom > 1.05 * entry.size[1]):
+            cause = f"{sizes}, but the boxes fit only the upright image, and are taken as upright"
+            warn(entry.file, entry.line, cause, "exif")
+            return labels
+        warn(entry.file, entry.line, f"{sizes}; the boxes are rotated with the image", "rotated")
         return [replace(label, box=_turned(label.box, header), stated=None) for label in labels]
     sizes += f", but it is {size[0]}×{size[1]}"
-    overflows = right > 1.05 * size[0] or bottom > 1.05 * size[1]
-    if overflows and right <= entry.size[0] and bottom <= entry.size[1]:
+    if overflows and fits_stated:
         cause = f"{sizes} and the boxes do not fit it; use the image that was labelled"
         raise LabelError(entry.file, entry.line, cause)
-    warn(entry.file, entry.line, f"{sizes}; the image's own size counts")
+    warn(entry.file, entry.line, f"{sizes}; the image's own size counts", "size")
     return labels
 
 

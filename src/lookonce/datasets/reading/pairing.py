@@ -1,5 +1,6 @@
 """Formats with one label file an image: which file goes with which image."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,8 +15,19 @@ from lookonce.datasets.reading.tree import (
     LABEL_FOLDERS,
     LABEL_SUFFIXES,
     Tree,
+    as_uploaded,
     folded,
     having,
+    without_hash,
+)
+
+_Naming = tuple[Callable[[Path], str], Callable[[Path], str]]
+"""The names by which a label file and an image are compared."""
+
+_NAMINGS: tuple[_Naming, ...] = (
+    (lambda label: folded(label.stem), lambda image: folded(image.stem)),
+    (lambda label: folded(label.stem), lambda image: folded(image.name)),
+    (lambda label: as_uploaded(without_hash(label.stem)), lambda image: as_uploaded(image.stem)),
 )
 
 
@@ -31,24 +43,42 @@ class Pair:
         first, *others = self.labels
         for other in others:
             if read_bytes(other) != read_bytes(first):
-                raise LabelError(first, None, f"{other} labels the same image; remove one of them")
+                raise LabelError(first, None, f"{other} labels the same image; merge the two")
         return first
 
 
 def pair_up(tree: Tree, labels: Iterable[Path], images: Iterable[Path]) -> list[Pair]:
     """Put every file in one `Pair`, which may lack its label or its image.
 
-    Files pair up if their paths agree, folders called `images`, `labels` and so on aside. A folder
-    of labels that has no such partner is matched by ever less of the path, down to the stem.
+    `a.jpg` goes with `a.txt`; failing that with `a.jpg.txt`; and failing that with the
+    `1a2b3c4d-a.txt` that Label Studio exports for it.
+    """
+    pairs: list[Pair] = []
+    labels, images = list(labels), list(images)
+    for names in _NAMINGS:
+        if labels and images:
+            more, labels, images = _pair_by_place(tree, labels, images, names)
+            pairs += more
+    return pairs + [Pair([label]) for label in labels] + [Pair([], [image]) for image in images]
+
+
+def _pair_by_place(
+    tree: Tree, labels: list[Path], images: list[Path], names: _Naming
+) -> tuple[list[Pair], list[Path], list[Path]]:
+    """Namesakes pair up if their paths agree, folders called `images`, `labels` and so on aside.
+
+    A folder of labels that has no such partner is matched by ever less of the path.
     """
 
     @cache
     def place(folder: Path) -> tuple[str, ...]:
-        return tuple(n for n in folder.parts if n.lower() not in IMAGE_FOLDERS | LABEL_FOLDERS)
+        parts = (n for n in folder.parts if n.lower() not in IMAGE_FOLDERS | LABEL_FOLDERS)
+        # KITTI's `label_2` goes with `image_2`, and not with `image_3`.
+        return tuple(re.sub(r"(?i)^(image|label)s?(?=[-_\d])", "", part) for part in parts)
 
-    pairs, labels, images = _group(labels, images, lambda file: place(file.parent))
+    pairs, labels, images = _group(labels, images, names, lambda file: place(file.parent))
     settled = {label.parent for pair in pairs for label in pair.labels}
-    pairs += [Pair([label]) for label in labels if label.parent in settled]
+    orphans = [label for label in labels if label.parent in settled]
     labels = [label for label in labels if label.parent not in settled]
     keys: list[Callable[[Path], Hashable]] = [
         lambda file: (tree.split_of(file), place(file.parent)[-1:]),
@@ -58,20 +88,21 @@ def pair_up(tree: Tree, labels: Iterable[Path], images: Iterable[Path]) -> list[
         keys.append(lambda file: None)
     for key in keys:
         if labels and images:
-            more, labels, images = _group(labels, images, key)
+            more, labels, images = _group(labels, images, names, key)
             pairs += more
-    return pairs + [Pair([label]) for label in labels] + [Pair([], [image]) for image in images]
+    return pairs, orphans + labels, images
 
 
 def _group(
-    labels: Iterable[Path], images: Iterable[Path], key: Callable[[Path], Hashable]
+    labels: list[Path], images: list[Path], names: _Naming, key: Callable[[Path], Hashable]
 ) -> tuple[list[Pair], list[Path], list[Path]]:
-    """The pairs that agree in stem and `key`, and the labels and images that are left."""
+    """The pairs that agree in name and `key`, and the labels and images that are left."""
     groups: dict[tuple[str, Hashable], Pair] = {}
+    of_label, of_image = names
     for label in labels:
-        groups.setdefault((folded(label.stem), key(label)), Pair()).labels.append(label)
+        groups.setdefault((of_label(label), key(label)), Pair()).labels.append(label)
     for image in images:
-        groups.setdefault((folded(image.stem), key(image)), Pair()).images.append(image)
+        groups.setdefault((of_image(image), key(image)), Pair()).images.append(image)
     return (
         [pair for pair in groups.values() if pair.labels and pair.images],
         [label for pair in groups.values() if not pair.images for label in pair.labels],
@@ -89,7 +120,7 @@ def unread_labels(tree: Tree, files: Iterable[Path], bare: Sequence[Path]) -> di
 
 def refuse_unread(builder: Builder, split: str | None, image: Path, labels: Path) -> None:
     cause = f"seems to label {image.name} but is not {builder.format}, like the rest; convert it"
-    builder.leave_out(split, LabelError(labels, None, cause))
+    builder.leave_out(split, LabelError(labels, None, cause, "other format"))
 
 
 def read_pairs(
@@ -98,7 +129,7 @@ def read_pairs(
     parse: Callable[[Path], Entry],
     listed: Callable[[Path], Sequence[str] | None] = lambda file: None,
 ) -> None:
-    """Read VOC or LabelMe files. `listed` gives the splits that lists put a file in, if any do.
+    """Read a file an image. `listed` gives the splits that lists put a file in, if any do.
 
     Their tools write no file for an image that nobody has looked at yet, so an image without one
     is left out, not taken for background.
@@ -134,4 +165,4 @@ def read_pairs(
         if image in unread:
             refuse_unread(builder, tree.split_of(image), image, unread[image])
         elif image.parent in folders or tree.split_of(image) in splits_read:
-            builder.warn(image, None, "has no label file, so it is not used")
+            builder.warn(image, None, "has no label file, so it is not used", "no label file")

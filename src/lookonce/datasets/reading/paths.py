@@ -1,19 +1,42 @@
-"""From the paths that label files state, often another machine's, to the files that are here."""
+"""From the paths that label files state, often another machine's, to the files that are here.
 
+docs/datasets.md has the rules as one ordered list.
+"""
+
+import filecmp
 import logging
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
+from urllib.parse import unquote
 
 from lookonce.datasets.reading.parsing import LabelError
-from lookonce.datasets.reading.tree import Tree, folded, split_named
+from lookonce.datasets.reading.tree import Tree, as_uploaded, folded, split_named, without_hash
 from lookonce.media.images import IMAGE_SUFFIXES
+
+_ADDRESS = re.compile(
+    r".*/local-files/?\?d=(.*)|[a-z][-+a-z0-9]+://[^/]*([^?]*)|(/data/upload/.*)", re.IGNORECASE
+)
 
 log = logging.getLogger(__name__)
 
 
 def portable(stated: str) -> PurePosixPath:
-    return PurePosixPath(stated.strip().replace("\\", "/"))
+    """The path in a stated one, which may be Windows', an address, or Label Studio's."""
+    path = stated.strip()
+    if address := _ADDRESS.match(path):
+        path = unquote(address[address.lastindex or 0])
+    return PurePosixPath(path.replace("\\", "/"))
+
+
+def distinct(images: list[Path]) -> list[Path]:
+    """`images`, or only the first if the rest are copies of it, so that no choice matters."""
+    try:
+        same = all(filecmp.cmp(images[0], other, shallow=False) for other in images[1:])
+    except OSError:
+        return images
+    return images[:1] if same else images
 
 
 def locate(stated: str, config: Path, base: str = "") -> Path | None:
@@ -53,8 +76,7 @@ def find_images(
     if all(path and path.is_relative_to(tree.root) for path in literal):
         return [[path] for path in literal if path]
 
-    folders = {key[0] for key in tree.images_by_name if len(key) == 2}
-    candidates = [_namesakes(tree, path, folders) for path in stated]
+    candidates = [_namesakes(tree, path) for path in stated]
     # Where splits have folders of their own, a namesake in another's is another picture.
     sorted_by_split = split and any(tree.split_of(i) == split for c in candidates for i in c)
     found = []
@@ -88,11 +110,17 @@ def _as_written(tree: Tree, file: Path, path: PurePosixPath) -> Path | None:
     return next((p for f in folders if os.path.isfile(p := _joined(f, path))), None)  # noqa: PTH113
 
 
-def _namesakes(tree: Tree, path: PurePosixPath, folders: set[str]) -> list[Path]:
-    """The images with the stem of `path`: only those in its folder, if there is such a folder."""
+def _namesakes(tree: Tree, path: PurePosixPath) -> list[Path]:
+    """The images with the stem of `path`: only those in its folder, if there is such a folder.
+
+    Failing that, those that Label Studio would have given this name when they were uploaded.
+    """
     stem = folded(path.stem if path.suffix.lower() in IMAGE_SUFFIXES else path.name)
     folder = folded(path.parent.name)
-    return tree.images_by_name.get((folder, stem) if folder in folders else (stem,), [])
+    images = tree.images_by_name.get((folder, stem) if folder in tree.image_folders else (stem,))
+    if not images and "upload" in path.parts:
+        return tree.images_by_upload.get(as_uploaded(without_hash(stem)), [])
+    return images or []
 
 
 def _end(image: Path, path: PurePosixPath) -> int:
