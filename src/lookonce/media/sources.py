@@ -1,5 +1,6 @@
 """From the paths that a user names to the files in them, and to where their outputs go."""
 
+import logging
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -8,6 +9,13 @@ from pathlib import Path
 
 from lookonce.errors import LookonceError
 from lookonce.files import is_own, may_replace
+
+_UNREAD_IMAGE_SUFFIXES = frozenset(
+    {".jp2", ".j2k", ".jpx", ".jxl", ".jxr", ".tga", ".pcx", ".psd", ".exr", ".hdr", ".dcm", ".svg"}
+    | {".fits", ".qoi", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".rw2", ".raf", ".raw"}
+)
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +32,20 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None
     Hidden files and folders below a folder are passed over, and so is what lookonce writes to
     `skip`: that whole folder if it is below this one, and else the earlier outputs in it.
     """
-    path = Path(source)
+    path, sought = Path(source), {*suffixes, *_UNREAD_IMAGE_SUFFIXES}
     if path.is_dir():
-        found = [Input(file, file.relative_to(path)) for file in files_below(path, suffixes, skip)]
+        found = [Input(file, file.relative_to(path)) for file in files_below(path, sought, skip)]
     elif path.exists() or not has_magic(source):
         return [Input(path, Path(path.name))]
     else:  # Windows shells leave patterns to the program
         matches = map(Path, sorted(glob(source, recursive=True)))  # noqa: PTH207
-        found = [Input(m, Path(m.name)) for m in matches if m.suffix.lower() in suffixes]
+        found = [Input(m, Path(m.name)) for m in matches if m.suffix.lower() in sought]
+    if unread := [each.path for each in found if each.path.suffix.lower() not in suffixes]:
+        more = f" and {len(unread) - 1} more" if unread[1:] else ""
+        log.warning(
+            "passed over %s%s, in a format that is not read; use JPEG or PNG", unread[0], more
+        )
+        found = [each for each in found if each.path.suffix.lower() in suffixes]
     if skip and _real(path).is_relative_to(_real(skip)):
         found = [each for each in found if not is_own(each.path)]
     if not found:
