@@ -106,6 +106,7 @@ def test_class_colours_are_well_apart_in_cielab(count, least):
     rgb = np.array([[colour_of(i) for i in range(count)]], np.float32) / 255
     lab = cv2.cvtColor(rgb, cv2.COLOR_RGB2Lab)[0]
     assert min(np.linalg.norm(a - b) for a, b in combinations(lab, 2)) > least
+    assert min(np.linalg.norm(lab[n:] - lab[:-n], axis=1).min() for n in range(1, 8)) > 20
 
 
 def test_text_is_dark_on_light_colours_and_light_on_dark_ones():

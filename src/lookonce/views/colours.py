@@ -1,5 +1,6 @@
 """A colour for each class or track, the same in drawn files and in every page."""
 
+from collections import deque
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,8 @@ Colour = tuple[int, int, int]
 """Red, green and blue, from 0 to 255."""
 
 PALETTE_SIZE = 128
+_NEIGHBOURS = 16
+"""Classes this close in a list tend to share a picture, so their colours are kept further apart."""
 BLACK, WHITE = (0, 0, 0), (255, 255, 255)
 
 # Björn Ottosson, "A perceptual color space for image processing" (2020).
@@ -46,20 +49,20 @@ def css_colours(count: int) -> list[tuple[str, str]]:
 @cache
 def _palette() -> list[Colour]:
     """Each colour is the farthest in Oklab from those before it (after Glasbey et al., 2007)."""
-    rgb = np.indices((16, 16, 16)).reshape(3, -1).T * 17
+    rgb = np.indices((16, 16, 16), float).reshape(3, -1).T * 17
     lab = np.cbrt(_linear(rgb) @ np.transpose(_LINEAR_TO_CONES)) @ np.transpose(_CONES_TO_OKLAB)
     # Dark and grey lines are lost in a photo.
     vivid = (lab[:, 0] > 0.54) & (np.hypot(lab[:, 1], lab[:, 2]) > 0.08)
     # In thin lines, hue tells colours apart better than lightness does.
     rgb, lab = rgb[vivid], lab[vivid] * (0.6, 1, 1)
-    distances = np.full(len(rgb), np.inf)
-    palette: list[Colour] = []
-    chosen = np.abs(rgb - (0, 255, 0)).sum(axis=1).argmin()
-    for _ in range(PALETTE_SIZE):
-        palette.append(tuple(rgb[chosen].tolist()))
-        distances = np.minimum(distances, np.linalg.norm(lab - lab[chosen], axis=1))
-        chosen = distances.argmax()
-    return palette
+    chosen = [np.abs(rgb - (0, 255, 0)).sum(axis=1).argmin()]
+    to_any = np.full(len(rgb), np.inf)
+    to_recent: deque[Floats] = deque(maxlen=_NEIGHBOURS)
+    while len(chosen) < PALETTE_SIZE:
+        to_recent.append(np.linalg.norm(lab - lab[chosen[-1]], axis=1))
+        to_any = np.minimum(to_any, to_recent[-1])
+        chosen.append(np.minimum(to_any, 0.4 * np.min(to_recent, axis=0)).argmax())
+    return [(red, green, blue) for red, green, blue in rgb[chosen].astype(int).tolist()]
 
 
 def _linear(srgb: Floats) -> Floats:

@@ -1,162 +1,79 @@
 "use strict";
-// Names of files and classes only ever reach the page as text nodes, never as markup.
+// The key, the queue of photos, the camera and the controls.
 
-const LOWEST_CONFIDENCE = 0.05; // asked for once, so that the slider needs no more requests
-const byId = (id) => document.getElementById(id);
+const AT_ONCE = 3; // so that one request that hangs does not hold up the rest
 const slider = byId("confidence");
 
-let model, key = "", threshold = 0, camera = null;
-let cards = []; // { figure, media, name, result }, oldest first
-let turn = Promise.resolve(); // photos are sent one at a time
-const checkboxes = new Map(); // by class name
+let queue = [], sending = 0, locked = true;
 
-function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  element.append(...children);
-  return element;
-}
-
-const tell = (text) => { byId("status").textContent = text; };
-
-// The same colours as in the pictures that the command line draws.
-function paint(element, classId) {
-  element.style.setProperty("--colour", `hsl(${108 + classId * 137.508} 95% 66%)`);
-}
-
-async function call(path, options = {}) {
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const response = await fetch(path, { ...options, headers }).catch(() => {
-    throw new Error("the server did not answer");
-  });
-  const answer = await response.json().catch(() => ({ error: `error ${response.status}` }));
-  if (!response.ok) throw Object.assign(new Error(answer.error), { status: response.status });
-  return answer;
-}
-
-function detect(picture, name) {
-  if (picture.size > model.limits.upload_bytes) {
-    throw new Error(`over the limit of ${model.limits.upload_bytes / 1e6} MB; shrink it`);
-  }
-  const body = new FormData();
-  body.append("image", picture, name);
-  return call(`v1/detect?conf=${slider.min}`, { method: "POST", body });
+function askForKey(why) {
+  locked = byId("controls").disabled = true;
+  byId("login").hidden = false;
+  byId("key").select();
+  tell(why);
 }
 
 async function start() {
+  const first = !model;
+  byId("reconnect").hidden = true;
   try {
     model = await call("v1/model");
   } catch (error) {
-    if (error.status !== 401) return tell(error.message);
-    byId("login").hidden = false;
-    byId("key").focus();
-    return tell(key ? "That key is wrong." : "This server needs its key.");
+    if (error.status === 401) return askForKey(key ? "That key is wrong." : "This server needs its key.");
+    byId("reconnect").hidden = false;
+    return tell(`Not connected: ${error.message}.`);
   }
   byId("login").hidden = true;
-  byId("controls").disabled = false;
+  locked = byId("controls").disabled = false;
   if (key) byId("choose").focus();
   tell("");
   byId("about").textContent = `${model.family}, ${model.classes.length} classes`;
   byId("about").title = model.classes.join(", ");
   // The slider moves in hundredths, but starts from the model's exact threshold.
-  threshold = model.confidence;
-  slider.min = Math.min(LOWEST_CONFIDENCE, Math.floor(threshold * 100) / 100);
-  slider.step = 0.01;
-  slider.value = threshold;
+  if (first) threshold = model.confidence;
+  Object.assign(slider, { min: lowestConfidence(), step: 0.01, value: threshold });
   drawAll();
-}
-
-const confident = (card) => card.result?.detections.filter((each) => each.score > threshold) ?? [];
-const shown = (card) => confident(card).filter((each) => checkboxes.get(each.label).checked);
-
-function draw(card) {
-  const { width, height, capped } = card.result;
-  const counts = new Map();
-  const boxes = shown(card).map(({ label, class_id, score, box: [x1, y1, x2, y2] }) => {
-    counts.set(label, (counts.get(label) ?? 0) + 1);
-    const box = make("div", { className: "box" }, make("span", {}, `${label} ${score.toFixed(2)}`));
-    Object.assign(box.style, {
-      left: `${(100 * x1) / width}%`,
-      top: `${(100 * y1) / height}%`,
-      width: `${(100 * (x2 - x1)) / width}%`,
-      height: `${(100 * (y2 - y1)) / height}%`,
-    });
-    box.classList.toggle("high", y1 < 0.1 * height); // these keep the label inside the picture
-    box.classList.toggle("far", x1 > 0.7 * width);
-    paint(box, class_id);
-    return box;
-  });
-  card.figure.style.setProperty("--shape", width / height);
-  card.figure.querySelector(".boxes").replaceChildren(...boxes.reverse()); // the best on top
-  const words = [[...counts].map(([label, n]) => `${n} ${label}`).join(", ") || "nothing found"];
-  if (capped && confident(card).length === card.result.detections.length) {
-    words.push("the server's cap was reached");
-  }
-  if (!card.media.isConnected) words.push("this browser cannot show the photo itself");
-  caption(card, words.join("; "));
-}
-
-function caption(card, text) {
-  card.figure.querySelector("figcaption span").textContent = text;
-}
-
-function drawAll() {
-  const done = cards.filter((card) => card.result);
-  const found = new Set(done.flatMap(confident).map((each) => each.label));
-  done.forEach(draw);
-  for (const [label, checkbox] of checkboxes) {
-    // While the camera runs, a class stays listed, or it would vanish under the pointer.
-    if (found.has(label) || !camera) checkbox.parentElement.hidden = !found.has(label);
-  }
-  byId("filter").hidden = !byId("classes").querySelector("label:not([hidden])");
-  byId("threshold").value = threshold.toFixed(2);
-  byId("empty").hidden = cards.length > 0;
-  byId("clear").disabled = !cards.length;
-  byId("download").disabled = !done.length;
-}
-
-function show(card, result) {
-  card.result = result;
-  for (const { label, class_id } of result.detections) {
-    if (checkboxes.has(label)) continue;
-    checkboxes.set(label, make("input", { type: "checkbox", checked: true, onchange: drawAll }));
-    const chip = make("label", { hidden: true }, checkboxes.get(label), label);
-    paint(chip, class_id);
-    byId("classes").append(chip);
-  }
-  drawAll();
-}
-
-function addCard(name, media) {
-  const figure = byId("card").content.firstElementChild.cloneNode(true);
-  const card = { figure, media, name };
-  figure.querySelector("b").textContent = name;
-  figure.querySelector(".stage").prepend(media);
-  caption(card, "waiting…");
-  byId("results").prepend(figure);
-  cards.push(card);
-  drawAll();
-  return card;
+  sendQueued();
 }
 
 function addPhotos(files) {
-  if (!model) return;
-  for (const file of files) {
-    const image = make("img", { alt: file.name, src: URL.createObjectURL(file) });
-    const card = addCard(file.name, image);
-    const decoded = image.decode().catch(() => image.remove());
-    turn = turn.then(async () => {
-      await decoded;
-      URL.revokeObjectURL(image.src);
-      if (!cards.includes(card)) return;
-      try {
-        show(card, await detect(file, file.name));
-      } catch (error) {
-        card.figure.classList.add("failed");
-        caption(card, error.message.replace(`${file.name}: `, ""));
-      }
-      tell(card.figure.querySelector("figcaption").textContent);
+  for (const file of files) enqueue(addCard(file.name), file);
+}
+
+function enqueue(card, file) {
+  card.figure.classList.remove("failed");
+  card.figure.querySelector("button").hidden = true;
+  caption(card, "waiting…");
+  queue.push([card, file]);
+  sendQueued();
+}
+
+function sendQueued() {
+  while (!locked && queue.length && sending < AT_ONCE) {
+    sending++;
+    send(...queue.shift()).finally(() => {
+      sending--;
+      sendQueued();
     });
   }
+}
+
+async function send(card, file) {
+  try {
+    const { preview, ...result } = await detect(file, file.name, true);
+    if (cards.includes(card)) show(card, result, make("img", { alt: file.name, src: preview }));
+  } catch (error) {
+    if (!cards.includes(card)) return;
+    if (error.status === 401) {
+      askForKey("The server no longer takes this key.");
+      return enqueue(card, file);
+    }
+    card.figure.classList.add("failed");
+    caption(card, error.message.replace(`${file.name}: `, ""));
+    const hidden = [400, 413].includes(error.status); // the same file would fail again
+    Object.assign(card.figure.querySelector("button"), { hidden, onclick: () => enqueue(card, file) });
+  }
+  if (!locked && cards.includes(card)) tell(card.figure.querySelector("figcaption p").textContent);
 }
 
 async function startCamera() {
@@ -171,16 +88,16 @@ async function startCamera() {
   const video = make("video", { srcObject: stream, muted: true, playsInline: true });
   await video.play();
   // Each frame is shown together with its own boxes, and the last one stays as a photo.
-  const grabbed = make("canvas"), card = addCard("camera", make("canvas"));
+  const grabbed = make("canvas"), frame = make("canvas"), card = addCard("camera");
   while (camera === stream) {
     copy(video, grabbed, video.videoWidth, video.videoHeight);
     const picture = await new Promise((done) => grabbed.toBlob(done, "image/jpeg", 0.9));
-    const result = await detect(picture, "camera").catch((error) => {
+    const result = await detect(picture, "camera", false).catch((error) => {
       if (error.status !== 503) throw error;
     });
-    if (result) {
-      copy(grabbed, card.media, grabbed.width, grabbed.height);
-      show(card, result);
+    if (result && cards.includes(card)) {
+      copy(grabbed, frame, grabbed.width, grabbed.height);
+      show(card, result, frame);
     }
     await new Promise((done) => (result ? requestAnimationFrame(done) : setTimeout(done, 1000)));
   }
@@ -198,9 +115,12 @@ function stopCamera() {
 
 byId("login").onsubmit = (event) => {
   event.preventDefault();
-  key = byId("key").value.trim();
+  const typed = byId("key").value.trim(), odd = typed.match(/[^!-~]/u)?.[0];
+  if (odd) return askForKey(`That key has «${odd}», but keys hold only ASCII letters, digits and signs.`);
+  key = typed;
   start();
 };
+byId("reconnect").onclick = start;
 byId("choose").onclick = () => byId("files").click();
 byId("files").onchange = ({ target }) => {
   addPhotos([...target.files]);
@@ -210,12 +130,17 @@ byId("camera").onclick = () => {
   if (camera) return stopCamera();
   startCamera().catch((error) => {
     stopCamera();
-    tell(`The camera stopped: ${error.message}`);
+    if (error.status === 401) askForKey("The server no longer takes this key.");
+    else tell(`The camera stopped: ${error.message}`);
   });
 };
 slider.oninput = () => {
   threshold = slider.valueAsNumber;
   drawAll();
+};
+byId("all").onclick = () => {
+  want(null);
+  slider.focus();
 };
 byId("download").onclick = () => {
   const done = cards.filter((card) => card.result);
@@ -226,10 +151,8 @@ byId("download").onclick = () => {
 };
 byId("clear").onclick = () => {
   stopCamera();
-  cards.forEach((card) => card.figure.remove());
-  cards = [];
-  tell("");
-  drawAll();
+  queue = [];
+  clearCards();
   byId("choose").focus();
 };
 document.onpaste = (event) => addPhotos([...event.clipboardData.files]);
