@@ -11,6 +11,7 @@ from PIL import Image
 import lookonce
 from browsing import chromium_page
 from darknet_toys import DETECTION, REGION, YOLO, random_images, write_model
+from lookonce.class_names import COCO_NAMES
 from lookonce.errors import LookonceError
 from lookonce.importers.opening import from_graph
 from lookonce.inference.detector import Detector
@@ -141,6 +142,7 @@ def test_each_kind_of_head_agrees_with_the_detector(text, show, tmp_path):
     assert anchors == [f"{width:.0f}×{height:.0f}" for width, height in head.anchors]
     assert page.get_by_text("This model has none").locator("visible=true").count() == (not anchors)
 
+    page.press("#step", "End")
     for conf, iou in [(0.4, 0.45), (0.02, 0.1), (0.2, 0), (0.6, 0.8), (0.5, 1)]:
         page.fill("#conf", str(conf))
         page.fill("#iou", str(iou))
@@ -156,6 +158,60 @@ def test_the_default_model_has_three_grids_and_no_anchors(show):
     assert page.get_by_text("A cell measures from its own centre").is_visible()
     page.press("#step", "End")
     check_result(page, detector(image))
+
+
+def test_only_the_cells_that_own_an_object_on_the_shown_grid_are_filled(show):
+    page = show(DEFAULT_MODEL.parent / "sample.jpg", lookonce.load(threads=1, conf=0.1))
+    page.evaluate("""() => {
+        const fillRect = CanvasRenderingContext2D.prototype.fillRect;
+        CanvasRenderingContext2D.prototype.fillRect = function (x, y, width, height) {
+            const isCell = this.canvas.id === "grid" && /0\\.(8|45)\\)/.test(this.fillStyle);
+            if (isCell) window.filled.push({ x: x + width / 2, y: y + height / 2 });
+            fillRect.call(this, x, y, width, height);
+        };
+        window.filled = [];
+    }""")
+    clicked = 0
+    for index in range(3):
+        page.evaluate("filled = []")
+        page.select_option("#head", index=index)
+        for position in page.evaluate("filled")[:4]:
+            page.click("#grid", position=position)
+            assert "no object" not in page.inner_text("#place")
+            clicked += 1
+    assert clicked
+
+
+def test_a_threshold_keeps_the_step(show, tile_model):
+    pixels = tile_picture({(0, 0): 0, (1, 1): 1, (2, 2): 2})
+    page = show(pixels, tile_model)
+    page.click("#next")
+    for slider, value, step in [
+        ("iou", 0.3, "2 of 3"),
+        ("conf", 1, "result"),
+        ("conf", 0.5, "2 of 3"),
+    ]:
+        page.fill(f"#{slider}", str(value))
+        assert page.inner_text("#step-value") == step
+
+
+def test_a_vector_of_80_classes_is_brief_and_its_names_are_whole(show, tmp_path):
+    text = (
+        "[net]\nwidth=64\nheight=64\nchannels=3\n[maxpool]\nsize=16\nstride=16\n"
+        "[convolutional]\nfilters=85\nsize=1\nstride=1\nactivation=linear\n"
+        "[yolo]\nmask=0\nanchors=16,16\nclasses=80\nnum=1\n"
+    )
+    (tmp_path / "coco.names").write_text("\n".join(COCO_NAMES))
+    page = show(BLOCKS, lookonce.load(write_model(tmp_path, text), names=tmp_path / "coco.names"))
+    tiles = page.locator("#vector li:visible")
+    assert tiles.count() == 5 + 6
+    highest = numbers(page, "#vector > ol li:not(.field) b")
+    page.click("#vector summary")
+    assert [text.split("\n")[0] for text in tiles.all_inner_texts()[11:]] == list(COCO_NAMES)
+    assert list(highest) == sorted(numbers(page, "#vector details b"), reverse=True)[:6]
+    page.click("#grid", position={"x": 5, "y": 5})
+    assert tiles.count() == 5 + 6 + 80
+    assert tiles.evaluate_all("all => all.every(tile => tile.scrollWidth <= tile.clientWidth)")
 
 
 def test_names_stay_text(show):
@@ -187,7 +243,7 @@ def test_a_model_that_describes_no_heads_still_shows_nms(show, tile_model):
 def test_the_slider_stops_before_too_many_boxes(show, tile_model, monkeypatch):
     scores = np.linspace(0, 1, 20_001, dtype=np.float32)
     assert (lowest_conf(scores), lowest_conf(scores[:5000])) == (0.75, 0)
-    monkeypatch.setattr(explainer, "MAX_CONTENDERS", 1)
+    monkeypatch.setattr(explainer, "MAX_NMS_BOXES", 1)
     pixels = TILES.copy()
     pixels[72:, :32] = 0, 0, 200
     page = show(pixels, tile_model)

@@ -19,12 +19,12 @@ from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector, load
 from lookonce.media.images import ImageSource, name_of, read_image
 from lookonce.runtime.model import ModelSource
-from lookonce.views.colours import colour_of
-from lookonce.views.page import image_uri, page
+from lookonce.views.colours import colour_of, text_colour_on
+from lookonce.views.page import LABELS_SCRIPT, image_uri, page
 
 MAX_SCORES = 10_000_000
 """The page holds every score, so this keeps it to about 100 MB."""
-MAX_CONTENDERS = 5000
+MAX_NMS_BOXES = 5000
 """The score's slider stops where more boxes than this would enter NMS, and stall the browser."""
 
 _PICTURE_SIDE = 1280
@@ -42,14 +42,14 @@ def explain(
     detector = model if isinstance(model, Detector) else load(model)
     description = detector.description
     pixels = read_image(image, name)
-    tensor, placement = detector.prepare(image, name)
+    tensor, transform = detector.prepare(image, name)
     names = [output.name for output in detector.model.session.get_outputs()]
     outputs = dict(zip(names, detector.model.run(tensor, names), strict=True))
     boxes, scores = outputs["boxes"], outputs["scores"]
     if scores.size > MAX_SCORES:
         raise LookonceError(
             f"the model gives {scores.size:,} scores, and a page holds up to {MAX_SCORES:,}; "
-            "give a smaller --size"
+            "give a smaller size"
         )
     if name is None:
         name = Path(name_of(image)).name if isinstance(image, str | PathLike) else "an image"
@@ -60,8 +60,9 @@ def explain(
         "family": description.family,
         "classes": description.classes,
         "colours": [colour_of(index) for index in range(colours)],
+        "textColours": [text_colour_on(colour_of(index)) for index in range(colours)],
         "picture": image_uri(Image.fromarray(pixels), _PICTURE_SIDE),
-        "placement": asdict(placement),
+        "transform": asdict(transform),
         "fill": description.fill,
         "foreign": description.foreign,
         "conf": float(detector.conf),
@@ -69,7 +70,7 @@ def explain(
         "twinIou": description.twin_iou,
         "lowestConf": lowest_conf(scores),
         "inputBoxes": _packed(boxes),
-        "imageBoxes": _packed(placement.to_image(boxes)),
+        "imageBoxes": _packed(transform.to_image(boxes)),
         "scores": _packed(scores),
         "objectness": _packed(outputs["objectness"]) if "objectness" in outputs else None,
         "heads": [
@@ -77,15 +78,15 @@ def explain(
             for head, values in zip(description.heads, raw, strict=True)
         ],
     }
-    script = "\n".join(map(_asset, _SCRIPTS))
+    script = "\n".join([LABELS_SCRIPT.read_text("utf-8"), *map(_asset, _SCRIPTS)])
     title = f"One look at {name}"
     return page(title, _asset("body.html"), style=_asset("style.css"), script=script, data=data)
 
 
 def lowest_conf(scores: Floats) -> float:
-    """The lowest threshold, in hundredths, that no more than `MAX_CONTENDERS` scores are above."""
+    """The lowest threshold, in hundredths, that no more than `MAX_NMS_BOXES` scores are above."""
     best = np.sort(scores[scores > 0])[::-1]
-    return math.ceil(100 * float(best[MAX_CONTENDERS])) / 100 if len(best) > MAX_CONTENDERS else 0
+    return math.ceil(100 * float(best[MAX_NMS_BOXES])) / 100 if len(best) > MAX_NMS_BOXES else 0
 
 
 def _packed(values: Floats) -> str:

@@ -1,6 +1,6 @@
 // The state, and the controls that change it.
 
-const state = { conf: Math.max(DATA.conf, DATA.lowestConf), iou: DATA.iou, shownClass: null };
+const state = { conf: Math.max(DATA.conf, DATA.lowestConf), iou: DATA.iou, shownClass: null, chosenStep: 1 };
 const on = (id, event, action) => byId(id).addEventListener(event, action);
 const options = (texts) => texts.map((text) => element("option", text));
 
@@ -36,9 +36,15 @@ function moveCell(head, across, down) {
   chooseCell(cellUnder(head, (column + across + 0.5) / old.columns, (row + down + 0.5) / old.rows));
 }
 
+// The choice outlives a threshold that leaves fewer steps. Infinity is the result, however many.
 function chooseStep(step) {
+  state.chosenStep = step > state.steps.length ? Infinity : Math.max(step, 0);
+  showStep();
+}
+
+function showStep() {
   const last = state.steps.length + 1;
-  state.step = Math.min(Math.max(step, 0), last);
+  state.step = Math.min(state.chosenStep, last);
   Object.assign(byId("step"), { max: last, value: state.step });
   byId("step-value").textContent = state.step === last ? "result" : `${state.step} of ${last - 1}`;
   // Truly disabled, a button would lose the keyboard's focus.
@@ -47,7 +53,7 @@ function chooseStep(step) {
   showNms(state);
 }
 
-function applyThresholds(step) {
+function applyThresholds() {
   Object.assign(state, suppress(state.conf, state.iou));
   for (const id of ["conf", "iou"]) {
     byId(id).value = state[id];
@@ -57,7 +63,7 @@ function applyThresholds(step) {
   byId("object").options[0].disabled = true;
   showPipeline(state);
   chooseCell(state.cell);
-  chooseStep(step);
+  showStep();
 }
 
 on("object", "change", ({ target }) => {
@@ -80,7 +86,7 @@ on("shown-class", "change", ({ target }) => {
 for (const id of ["conf", "iou"]) {
   on(id, "input", ({ target }) => {
     state[id] = target.valueAsNumber;
-    applyThresholds(Infinity);
+    applyThresholds();
   });
 }
 on("step", "input", ({ target }) => chooseStep(target.valueAsNumber));
@@ -95,13 +101,13 @@ addEventListener("resize", () => {
 document.querySelector("h1").textContent = document.title;
 byId("family").textContent = DATA.family;
 byId("count").textContent = whole(candidates.length);
-byId("head").append(...options(heads.map(({ rows, columns }) => `${rows}×${columns} cells`)));
+byId("head").append(...options(heads.map(() => "")));
 byId("shown-class").append(...options(["each cell's best", ...DATA.classes]));
 byId("conf").min = DATA.lowestConf;
 if (DATA.lowestConf > 0.01) {
   byId("floor").textContent = `Below ${DATA.lowestConf} there are too many boxes to step through.`;
 }
 if (heads.length) state.cell = ownerOf(contenders[0]?.k ?? bestOf(candidates, bestScore));
-applyThresholds(1);
+applyThresholds();
 showCandidates();
 document.body.dataset.ready = "";

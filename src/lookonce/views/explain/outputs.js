@@ -11,7 +11,7 @@ const bestOf = (items, value) => items.reduce((a, b) => (value(b) > value(a) ? b
 
 const [inputBoxes, imageBoxes, scores] = [DATA.inputBoxes, DATA.imageBoxes, DATA.scores].map(floats);
 const objectness = DATA.objectness && floats(DATA.objectness);
-const [inputWidth, inputHeight] = DATA.placement.input;
+const [inputWidth, inputHeight] = DATA.transform.input;
 const classIds = range(DATA.classes.length);
 const candidates = range(inputBoxes.length / 4);
 

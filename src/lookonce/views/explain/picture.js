@@ -8,11 +8,9 @@ const WHITE = [255, 255, 255], BLACK = [0, 0, 0];
 const css = (colour, alpha = 1) => `rgb(${colour.join(" ")} / ${alpha})`;
 
 class Picture {
-  labels = [];
-
   // Clears `canvas` to the picture, darkened by `shade` from 0 to 1.
   constructor(canvas, shade) {
-    const { image, resized, offset } = DATA.placement;
+    const { image, resized, offset } = DATA.transform;
     const shape = (inputWidth * image[0] / resized[0]) / (inputHeight * image[1] / resized[1]);
     const aspect = Math.min(Math.max(shape, 0.4), 3); // a strip stays usable
     canvas.style.maxWidth = `${38 * aspect}rem`;
@@ -71,20 +69,17 @@ class Picture {
     this.pen.stroke();
   }
 
-  // At the box's top-left corner, within the canvas, and moved down where another label is.
-  label(box, text, colour) {
-    const width = this.pen.measureText(text).width + 8, height = 18, [x, y] = this.point(box);
-    const left = Math.max(0, Math.min(x - 1, this.width - width));
-    const places = range(3).map((n) => Math.max(0, y - height) + n * height)
-      .map((top) => [left, top, left + width, top + height]);
-    const place = places.find((each) => !this.labels.some((other) => iouOf(each, other) > 0));
-    if (!place) return; // in a crowd, the labels that came first stay legible
-    this.labels.push(place);
-    const top = place[1];
-    this.pen.fillStyle = css(colour);
-    this.pen.fillRect(left, top, width, height);
-    this.pen.fillStyle = css(BLACK);
-    this.pen.fillText(text, left + 4, top + 13.5);
+  // Each of `labels` is { box, text, colourId }. In a crowd, those that come first stay.
+  label(labels) {
+    const boxes = labels.map(({ box }) => [...this.point(box), ...this.point(box.slice(2))]);
+    const widthOf = (n) => this.pen.measureText(labels[n].text).width + 8;
+    placeLabels(boxes, widthOf, this.width, this.height).forEach((place, n) => {
+      if (!place) return;
+      this.pen.fillStyle = css(DATA.colours[labels[n].colourId]);
+      this.pen.fillRect(...place, widthOf(n), LABEL_HEIGHT);
+      this.pen.fillStyle = css(DATA.textColours[labels[n].colourId]);
+      this.pen.fillText(labels[n].text, place[0] + 4, place[1] + 13.5);
+    });
   }
 
   // The lines of the cell's grid, and the cell itself.

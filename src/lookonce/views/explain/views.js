@@ -7,6 +7,7 @@ const short = (value) => (Math.abs(value) < 9.995 ? value.toFixed(2) : value.toF
 const firstFew = (texts, n) => texts.slice(0, n).join(", ") + (texts.length > n ? ", …" : "");
 const titleOf = ({ classId, score }) => `${DATA.classes[classId]} ${score.toFixed(2)}`;
 const colourOf = (k) => DATA.colours[bestClass[k]];
+const MAX_CLASSES_AT_ONCE = 20, TOP_CLASSES = 6;
 const HEAT = [255, 214, 64], DROPPED = [255, 110, 100];
 
 function element(tag, ...children) {
@@ -30,15 +31,15 @@ function fillTable(id, headings, rows, current) {
   byId(id).replaceChildren(element("thead", line("th", headings)), body);
 }
 
-function drawObjects(picture, objects, width) {
-  for (const { k, classId } of objects) picture.outline(inputBox(k), DATA.colours[classId], { width });
-  for (const each of objects) picture.label(inputBox(each.k), titleOf(each), DATA.colours[each.classId]);
+function drawObjects(picture, objects, styleOf) {
+  for (const each of objects) picture.outline(inputBox(each.k), DATA.colours[each.classId], styleOf(each));
+  picture.label(objects.map((each) => ({ box: inputBox(each.k), text: titleOf(each), colourId: each.classId })));
 }
 
 function showPipeline({ entered, steps }) {
   const stages = [
-    [DATA.placement.image.join("×"), "picture"],
-    [DATA.placement.input.join("×"), "input"],
+    [DATA.transform.image.join("×"), "picture"],
+    [DATA.transform.input.join("×"), "input"],
     ...(heads.length ? [[heads.map((h) => h.shape.join("×")).join(", "), "rows × columns × numbers"]] : []),
     [whole(candidates.length), "candidate boxes"],
     [whole(entered.length), "above the threshold"],
@@ -49,17 +50,23 @@ function showPipeline({ entered, steps }) {
 
 function showGrid({ cell, steps }) {
   const picture = new Picture(byId("grid"), 0.25);
-  const owners = new Map(steps.toReversed().map((each) => [`${cellBox(ownerOf(each.k))}`, each]));
+  const isHere = ({ k }) => ownerOf(k).head === cell.head, here = steps.filter(isHere);
+  const owners = new Map(here.toReversed().map((each) => [`${cellBox(ownerOf(each.k))}`, each]));
   for (const { k, classId } of owners.values()) { // each cell once, in its best object's colour
     picture.fill(cellBox(ownerOf(k)), DATA.colours[classId], ownerOf(k).head.columns > 12 ? 0.8 : 0.45);
   }
   picture.grid(cell, 0.45);
   const owned = steps.filter(({ k }) => candidatesOf(cell).includes(k));
   for (const { k, classId } of owned.slice(0, 2)) picture.fill(inputBox(k), DATA.colours[classId], 0.15);
-  drawObjects(picture, steps, 2);
-  for (const { k, classId } of steps) picture.dot(centreOf(inputBox(k)), DATA.colours[classId]);
+  drawObjects(picture, [...here, ...steps.filter((each) => !isHere(each))], (each) =>
+    (isHere(each) ? { width: 2 } : { width: 1.5, dashed: true }));
+  for (const { k, classId } of here) picture.dot(centreOf(inputBox(k)), DATA.colours[classId]);
   const holds = firstFew(owned.map(titleOf), 3) || "no object";
   byId("place").textContent = `Row ${cell.row}, column ${cell.column} owns ${holds}`;
+  heads.forEach((head, n) => {
+    const count = steps.filter(({ k }) => ownerOf(k).head === head).length;
+    byId("head").options[n].text = `${head.rows}×${head.columns} cells, ${counted(count, "object")}`;
+  });
 }
 
 function showCell({ cell }) {
@@ -74,20 +81,31 @@ function showCell({ cell }) {
   fillTable("decoded", headings, rows, boxes.indexOf(bestOf(boxes, bestScore)));
 
   byId("depth").textContent = whole(cell.head.depth);
-  byId("vector").replaceChildren(...vectorOf(cell).flatMap(({ title, entries }) => {
-    const best = bestOf(entries, ([, value, classId]) => (classId === undefined ? -Infinity : value));
-    const tiles = entries.map((entry) => {
-      const [name, value, classId] = entry, tile = element("li", name, element("b", short(value)));
-      tile.title = `${name}: ${value.toPrecision(5)}`;
-      if (classId === undefined) tile.className = "field";
-      else if (entry === best) {
-        tile.className = "best";
-        tile.style.background = css(DATA.colours[classId]);
-      }
-      return tile;
-    });
-    return [...(title ? [element("h4", title)] : []), element("ol", ...tiles)];
+  const wereOpen = [...byId("vector").querySelectorAll("details")].map((each) => each.open);
+  byId("vector").replaceChildren(...vectorOf(cell).flatMap(({ title, entries }) =>
+    [...(title ? [element("h4", title)] : []), ...vectorPart(entries)]));
+  byId("vector").querySelectorAll("details").forEach((each, n) => { each.open = wereOpen[n]; });
+}
+
+// With many classes, the fields and the highest few come first, and all of them on request.
+function vectorPart(entries) {
+  const isClass = ([, , classId]) => classId !== undefined;
+  const ranked = entries.filter(isClass).sort((a, b) => b[1] - a[1]);
+  const tiles = (some) => element("ol", ...some.map((entry) => {
+    const [name, value, classId] = entry, tile = element("li", name, element("b", short(value)));
+    tile.title = value.toPrecision(5);
+    if (!isClass(entry)) tile.className = "field";
+    if (entry === ranked[0]) {
+      Object.assign(tile.style, { background: css(DATA.colours[classId]), color: css(DATA.textColours[classId]) });
+    }
+    return tile;
   }));
+  if (ranked.length <= MAX_CLASSES_AT_ONCE) return [tiles(entries)];
+  const summary = element("summary", `These are the highest ${TOP_CLASSES} of ${ranked.length} classes. Show all, in order`);
+  return [
+    tiles([...entries.filter((entry) => !isClass(entry)), ...ranked.slice(0, TOP_CLASSES)]),
+    element("details", summary, tiles(entries.filter(isClass))),
+  ];
 }
 
 function showMaps({ cell, shownClass }) {
@@ -123,10 +141,10 @@ function showAnchors({ cell }) {
       }
     }
     picture.outline(box, colour, { width: k === best ? 4 : 1.5 });
-    picture.label(box, `${index + 1}`, colour);
     const sizes = [...(anchor ? [anchor] : []), sizeOf(box)].map(sides);
     return [keyed(colour, index + 1), ...sizes, short(bestScore(k))];
   });
+  picture.label(boxes.map((k, index) => ({ box: inputBox(k), text: `${index + 1}`, colourId: index })));
   const headings = ["box", ...(anchors.length ? ["anchor"] : []), "predicted", "score"];
   fillTable("shapes", headings, rows, boxes.indexOf(best));
   byId("shapes").createCaption().textContent = "Width × height, in input pixels";
@@ -149,7 +167,7 @@ function showNms({ entered, steps, step }) {
   for (const { k, classId } of waiting) picture.outline(inputBox(k), DATA.colours[classId], { width: 1 });
   if (now) picture.fill(inputBox(now.k), DATA.colours[now.classId], 0.2);
   for (const { k } of now?.dropped ?? []) picture.outline(inputBox(k), DROPPED, { dashed: true });
-  drawObjects(picture, kept, 3.5);
+  drawObjects(picture, now ? [now, ...kept.slice(0, -1)] : kept, () => ({ width: 3.5 }));
 
   const boxes = (list) => counted(list.length, "box", "boxes");
   let story = `Done: ${counted(steps.length, "object")} from ${boxes(entered)}.`;
