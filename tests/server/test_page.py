@@ -164,7 +164,8 @@ def test_labels_cover_neither_each_other_nor_small_objects(page):
         page,
         photo("crowd.png", tile_picture({(r, c): 1 + c % 2 for r in (1, 2) for c in range(4)})),
     )
-    rectangles = "all => all.map(e => e.getBoundingClientRect()).map(r => [r.left, r.top, r.right, r.bottom])"
+    rectangles = """all => all.map((each) => each.getBoundingClientRect())
+        .map(({ left, top, right, bottom }) => [left, top, right, bottom])"""
     for width in (360, 300):
         page.set_viewport_size({"width": width, "height": 740})
         page.evaluate("() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))")

@@ -235,7 +235,7 @@ def test_a_picture_with_nothing_in_it_fits_a_phone(size, show, tile_model):
 
 def test_a_model_that_describes_no_heads_still_shows_nms(show, tile_model):
     model = lookonce.load(tile_model).model
-    page = show(TILES, Detector(replace(model, description=replace(model.description, heads=()))))
+    page = show(TILES, Detector(model.described(replace(model.description, heads=()))))
     assert page.locator("h2:visible").count() == 2
     assert page.inner_text("#story").startswith("Keep the best that is left, red 1.00.")
 

@@ -1,11 +1,15 @@
+import re
 from xml.etree import ElementTree
 
 import pytest
+from PIL import Image
 
 from browsing import chromium_page
 from labelsets import CAT, DOG, IMAGE, found_of, lay_out, sample_of
+from lookonce import evaluate
 from lookonce.views.curves import training_curves
-from lookonce.views.report import write_report
+from lookonce.views.report import write_report, write_scores
+from toys import tile_picture, write_voc
 
 HOSTILE = "</title><script>alert(1)</script>"
 LOG = [
@@ -38,7 +42,8 @@ def test_the_page_in_a_browser(tmp_path):
         assert page.locator(".tiles b").all_inner_texts()[:3] == ["25.0", "25.0", "0.4"]
         assert [row[-1] for row in rows("#errors")[1:]] == ["0", "0", "1", "0", "0"]
         assert [row[0] for row in rows("#classes")[1:]] == ["=1+1", HOSTILE]
-        assert rows("#confusion")[1:] == [["1", "", ""], ["1", "", ""], ["", "", ""]]
+        assert rows("#confusion")[1:] == [["1", "", "", "", "1"]] * 2 + [["", "", "", "", "0"]] * 4
+        assert "Of the 1 with a wrong class, 1 lie between" in page.inner_text("#sums")
         assert page.inner_text(".worst figcaption") == f"{name}: 1 wrong class"
         assert page.locator(".worst rect").count() == 4
         assert page.locator(".chart").count() == 1 + 2 + 3
@@ -59,7 +64,23 @@ def test_many_classes_are_gathered(tmp_path):
     classes, path = tuple(f"kind {n}" for n in range(100)), tmp_path / "report.html"
     samples = [sample_of([CAT[1]], [n]) for n in range(100)]
     write_report(path, samples, [found_of([], classes)] * 100, classes, title="Many")
-    assert path.read_text().count('scope="row"') == 32 and ">70</td>" in path.read_text()
+    assert path.read_text().count('scope="row"') == 35 and ">70</td>" in path.read_text()
+
+
+def test_classes_that_the_model_lacks_are_marked_and_not_ranked(tile_model, tmp_path):
+    picture = Image.fromarray(tile_picture({(0, 0): 0}))
+    objects = [("red", (0, 0, 32, 24)), ("blue", (64, 0, 96, 24)), ("zebra", (0, 48, 32, 72))]
+    dataset = write_voc(tmp_path / "data", {"val": [(picture, objects)]})
+    write_scores(path := tmp_path / "report.html", evaluate(dataset, tile_model, metric="voc"))
+    with chromium_page() as page:
+        page.goto(path.as_uri())
+        rows = [text.split("\t")[:4] for text in page.locator("#classes tr").all_inner_texts()[1:]]
+        assert [row[0] for row in rows] == ["blue", "red", "zebra"]
+        assert rows[2][2:] == ["not in the model", "-"]
+        assert page.locator(".grid title").all_text_contents() == ["blue", "red"]
+        assert re.search("lacks 1 of the 3 .* is 50.0", page.inner_text("#lacking"))
+        assert "1 are of classes that the model lacks" in page.inner_text("#errors")
+        assert page.locator("[scope=row]").all_inner_texts()[2] == "not in the model"
 
 
 def test_training_curves_are_a_whole_svg():

@@ -1,4 +1,7 @@
-"""What kind of mistake each wrong detection is, at one score threshold and an IoU of 0.5."""
+"""Error analysis: the kind of each wrong detection, at one score threshold and an IoU of 0.5.
+
+The kinds are after Hoiem et al., "Diagnosing Error in Object Detectors" (2012).
+"""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -20,31 +23,33 @@ KINDS = {
     "duplicate": "a second detection of an object that is already found",
 }
 
+Confusion = Counter[tuple[int | str, int | str]]
+
 
 @dataclass(frozen=True)
-class Verdict:
+class ImageErrors:
     """How a detector did on one image.
 
     found: its detections above the threshold.
     kinds: for each of them, "correct", "ignored" or one of `KINDS`.
     missed: the positions of the missed objects in the sample.
-    confusion: counts of (true class, detected class), with None for nothing. Each object is in it
-        once, and so is each detection that is not ignored.
+    confusion: counts of (true class, detected class). Each object is in it once, and so is each
+        detection that is not ignored. One that has no partner is paired with its kind of error.
     """
 
     sample: Sample
     found: Detections
     kinds: list[str]
     missed: list[int]
-    confusion: Counter[tuple[int | None, int | None]]
+    confusion: Confusion
 
     @property
-    def mistakes(self) -> Counter[str]:
+    def counts(self) -> Counter[str]:
         wrong = Counter(kind for kind in self.kinds if kind in KINDS)
         return wrong + Counter(missed=len(self.missed))
 
 
-def judge(sample: Sample, found: Detections, threshold: float) -> Verdict:
+def analyse_errors(sample: Sample, found: Detections, threshold: float) -> ImageErrors:
     found = found[found.scores > threshold]
     found = found[np.argsort(-found.scores, kind="stable")]
     hits, ignored = voc.match(sample, found)
@@ -54,7 +59,7 @@ def judge(sample: Sample, found: Detections, threshold: float) -> Verdict:
 
     detected = {int(own[row].argmax()): int(found.class_ids[row]) for row in np.flatnonzero(hits)}
     touched, kinds = set(detected), []
-    confusion: Counter[tuple[int | None, int | None]] = Counter()
+    confusion: Confusion = Counter()
     for row, class_id in enumerate(found.class_ids.tolist()):
         if hits[row] or ignored[row]:
             kinds.append("correct" if hits[row] else "ignored")
@@ -72,7 +77,9 @@ def judge(sample: Sample, found: Detections, threshold: float) -> Verdict:
             touched.add(int(own[row].argmax()))
         else:
             kinds.append("background")
-        confusion[None, class_id] += 1
+        confusion[kinds[-1], class_id] += 1
     required = np.flatnonzero(sample.required).tolist()
-    confusion.update((int(sample.class_ids[truth]), detected.get(truth)) for truth in required)
-    return Verdict(sample, found, kinds, [t for t in required if t not in touched], confusion)
+    for truth in required:
+        undetected = "loose box" if truth in touched else "missed"
+        confusion[int(sample.class_ids[truth]), detected.get(truth, undetected)] += 1
+    return ImageErrors(sample, found, kinds, [t for t in required if t not in touched], confusion)

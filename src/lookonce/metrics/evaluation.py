@@ -15,7 +15,7 @@ from lookonce.errors import DatasetError, LookonceError
 from lookonce.inference.detector import Detector, load
 from lookonce.inference.postprocess import MAX_CAP
 from lookonce.metrics import coco, voc
-from lookonce.metrics.naming import match_classes
+from lookonce.metrics.naming import lacking_classes, match_classes
 from lookonce.metrics.predictions import read_predictions
 from lookonce.metrics.splits import scoring_split
 from lookonce.progress import Progress
@@ -38,6 +38,7 @@ class Scores:
     truths: each class's count of objects, less the difficult ones and crowds.
     figures: for `coco`, all twelve. One is None if no object is of its size.
     left_out: how many of the split's images could not be scored.
+    lacking: the dataset's classes that the model lacks, or that no saved prediction has.
     """
 
     metric: str
@@ -53,6 +54,7 @@ class Scores:
     found: Sequence[Detections] = field(repr=False, compare=False)
     split: str | None = None
     left_out: int = 0
+    lacking: frozenset[str] = frozenset()
 
     def to_json(self) -> dict[str, Any]:
         keys = ("metric", "images", "map", "map50", "per_class", "split", "left_out")
@@ -86,6 +88,7 @@ def evaluate(
         samples = dataset.splits.get(split, []) + dataset.absent.get(split, [])
         samples = samples or dataset.split(split)
         found, stated = read_predictions(Path(predictions), dataset, split, samples, rename or {})
+        lacking = set(dataset.classes).difference(*(each.labels for each in found))
     else:
         detector = model if isinstance(model, Detector) else load(model)
         dataset, split = scoring_split(dataset, detector.model.path, split)
@@ -93,9 +96,10 @@ def evaluate(
         found = predict(detector, samples, dataset.classes, progress, rename, damaged.add)
         found = [each for sample, each in zip(samples, found, strict=True) if sample not in damaged]
         samples = [sample for sample in samples if sample not in damaged]
+        lacking = set(lacking_classes(detector.classes, dataset.classes, rename or {}))
     total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
     scores = score(samples, found, dataset.classes, metric, stated)
-    return replace(scores, split=split, left_out=total - len(samples))
+    return replace(scores, split=split, left_out=total - len(samples), lacking=frozenset(lacking))
 
 
 def predict(

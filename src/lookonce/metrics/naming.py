@@ -20,8 +20,7 @@ def match_classes(
             raise DatasetError(
                 f"cannot rename to {new!r}; the dataset's classes are: {_some(wanted)}"
             )
-    matched = match_names([rename.get(name, name) for name in known], wanted)
-    unmatched = [name for position, name in enumerate(wanted) if position not in matched]
+    matched, unmatched = _matched(known, wanted, rename), lacking_classes(known, wanted, rename)
     advice = "match names that differ with rename, as MODEL_NAME=DATASET_NAME"
     if len(unmatched) == len(wanted):
         raise DatasetError(
@@ -33,6 +32,20 @@ def match_classes(
             "the model has no class for these, which score 0: %s; %s", _some(unmatched), advice
         )
     return matched
+
+
+def lacking_classes(
+    known: Sequence[str], wanted: Sequence[str], rename: Mapping[str, str]
+) -> list[str]:
+    """Those of a dataset's classes that a model has no class for."""
+    matched = _matched(known, wanted, rename)
+    return [name for position, name in enumerate(wanted) if position not in matched]
+
+
+def _matched(
+    known: Sequence[str], wanted: Sequence[str], rename: Mapping[str, str]
+) -> list[int | None]:
+    return match_names([rename.get(name, name) for name in known], wanted)
 
 
 def _some(names: Sequence[str], limit: int = 80) -> str:

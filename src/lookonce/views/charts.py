@@ -13,9 +13,9 @@ from lookonce.boxes import Floats
 WIDTH, HEIGHT = 360, 230
 COLOURS = ("#2f7fd1", "#e07b1a", "#2e9e5b")
 _LEFT, _TOP, _RIGHT, _BOTTOM = 44, 30, WIDTH - 16, HEIGHT - 40
-_MOST_POINTS = 300
-_MOST_DOTS = 30
-_LONGEST_TITLE = 44
+_MAX_POINTS = 300
+_MAX_DOTS = 30
+_MAX_TITLE = 44
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def chart(
     points = [_finite(line) for line in lines]
     top = top or _ticks(max(each[:, 1].max(initial=0) for each in points) or 1)[-1]
     scale = np.array([(_RIGHT - _LEFT) / right, (_TOP - _BOTTOM) / top])
-    short = title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 1]}…"
+    short = title if len(title) <= _MAX_TITLE else f"{title[: _MAX_TITLE - 1]}…"
     parts = [
         _text(_LEFT, 18, short, "start", 'font-size="13" font-weight="600"'),
         _text((_LEFT + _RIGHT) / 2, HEIGHT - 8, across),
@@ -63,7 +63,7 @@ def chart(
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in pixels)
         stroke = f'stroke="{colour}" stroke-width="2" stroke-linejoin="round"'
         parts.append(f'<polyline points="{path}" fill="none" {stroke}/>')
-        if dots and len(pixels) <= _MOST_DOTS:
+        if dots and len(pixels) <= _MAX_DOTS:
             parts += [
                 f'<circle cx="{x:.1f}" cy="{y:.1f}" r="3" fill="{colour}"/>' for x, y in pixels
             ]
@@ -84,11 +84,11 @@ def _finite(line: Line) -> Floats:
 
 def _thinned(points: Floats) -> Floats:
     """No more points than the chart can show, spread evenly along the line."""
-    if len(points) <= _MOST_POINTS:
+    if len(points) <= _MAX_POINTS:
         return points
     steps = abs(np.diff(points, axis=0)) / np.maximum(np.ptp(points, axis=0), 1e-12)
     length = np.append(0, steps.sum(axis=1).cumsum())
-    return points[np.unique(length.searchsorted(np.linspace(0, length[-1], _MOST_POINTS)))]
+    return points[np.unique(length.searchsorted(np.linspace(0, length[-1], _MAX_POINTS)))]
 
 
 def _ticks(highest: float) -> list[float]:

@@ -35,9 +35,9 @@ def colour_of(index: int) -> Colour:
 
 @cache
 def text_colour_on(colour: Colour) -> Colour:
-    """Black or white, whichever has the higher WCAG contrast with `colour`."""
+    """Black or white, by the relative luminance of `colour`. Mid-tones read better with white."""
     luminance = _linear(np.array(colour)) @ (0.2126, 0.7152, 0.0722)
-    return BLACK if (luminance + 0.05) / 0.05 > 1.05 / (luminance + 0.05) else WHITE
+    return BLACK if luminance > 0.25 else WHITE
 
 
 def css_colours(count: int) -> list[tuple[str, str]]:

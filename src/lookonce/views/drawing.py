@@ -1,7 +1,7 @@
 """Boxes and labels on a picture, legible at any size."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
@@ -12,12 +12,11 @@ from lookonce.media.images import ImageSource, read_image
 from lookonce.media.pixels import Pixels
 from lookonce.views.colours import Colour, colour_of
 from lookonce.views.lettering import label_height, label_width, render_label
+from lookonce.views.placing import LabelSpace
 
 MIN_TEXT_SIZE = 11
 MAX_LABELS = 500
 """Text grows with the picture, so no picture has room for many more than this."""
-SMALL_OBJECT = 4
-"""No label covers a box whose size (√area) is under this many label heights."""
 
 
 def draw(
@@ -66,17 +65,16 @@ def draw_in_place(
         return
 
     size = text_size(pixels)
-    taken = np.zeros(pixels.shape[:2], bool)
-    small = areas(found.boxes) < (SMALL_OBJECT * label_height(size)) ** 2
-    for x1, y1, x2, y2 in outlines[small].tolist():
-        taken[y1:y2, x1:x2] = True
+    space = LabelSpace((pixels.shape[1], pixels.shape[0]), outlines, label_height(size))
     sizes = sorted({size, max(MIN_TEXT_SIZE, round(0.7 * size))}, reverse=True)
     for row in np.argsort(-found.scores, kind="stable")[:MAX_LABELS].tolist():
         text = f"{texts[row]} {found.scores[row]:.2f}".lstrip() if scores else texts[row]
-        for size, place in _places(corners[row], text, sizes, pixels):
-            if not taken[place].any():
-                taken[place] = True
-                pixels[place] = render_label(text, size, colours[row])
+        for size in sizes if text else ():
+            width, height = label_width(text, size), label_height(size)
+            if place := space.take(corners[row], width, height):
+                left, top = place
+                label = render_label(text, size, colours[row])
+                pixels[top : top + height, left : left + width] = label
                 break
 
 
@@ -96,22 +94,3 @@ def _outlines(found: Detections, line: int, pixels: Pixels) -> Indices:
     grown = np.nan_to_num(found.boxes).round() + np.array([1 - line, 1 - line, line, line])
     outlines: Indices = grown.clip(0, (width, height, width, height)).astype(np.int64)
     return outlines
-
-
-def _places(
-    outline: list[int], text: str, sizes: list[int], pixels: Pixels
-) -> Iterator[tuple[int, tuple[slice, slice]]]:
-    """Font sizes, and rows and columns, for a label that touches its box: the best first."""
-    x1, y1, x2, y2 = outline
-    if not text or x1 >= x2 or y1 >= y2:
-        return
-    for size in sizes:
-        width, height = label_width(text, size), label_height(size)
-        max_left, max_top = pixels.shape[1] - width, pixels.shape[0] - height
-        if max_left < 0 or max_top < 0:
-            continue
-        spots = [(x, y) for y in (y1 - height, y1, y2, y2 - height) for x in (x1, x2 - width)]
-        spots += [(x, y) for y in (y1, y2 - height) for x in (x2, x1 - width)]
-        for x, y in spots:
-            left, top = min(max(x, 0), max_left), min(max(y, 0), max_top)
-            yield size, np.s_[top : top + height, left : left + width]

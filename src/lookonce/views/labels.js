@@ -1,4 +1,4 @@
-// Where labels go on a picture, by the rules of drawing.py: touching their box, inside the picture,
+// Where labels go on a picture, by the rules of placing.py: touching their box, inside the picture,
 // and over neither another label nor a small object. Boxes are [x1, y1, x2, y2] in CSS pixels.
 
 const LABEL_HEIGHT = 18, SMALL_OBJECT = 4 * LABEL_HEIGHT, MAX_LABELS = 200;

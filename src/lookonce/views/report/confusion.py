@@ -1,13 +1,20 @@
 """The report's confusion matrix."""
 
 from collections import Counter
-from collections.abc import Sequence
 from html import escape
 
-from lookonce.metrics.error_analysis import Verdict
+from lookonce.metrics.error_analysis import Confusion
+from lookonce.views.report.analysis import Analysis
 
-MOST_CLASSES = 30
-_OTHERS = -1
+MAX_CLASSES = 30
+_OTHERS, _LACKING = "other classes", "not in the model"
+_UNDETECTED = {"loose box": "found loosely", "missed": "missed"}
+_UNPAIRED = {
+    "wrong class": "extra wrong class",
+    "loose box": "loose box",
+    "duplicate": "duplicate",
+    "background": "background",
+}
 
 STYLE = """
 #confusion { width: auto; font-size: 0.85rem; }
@@ -22,35 +29,55 @@ STYLE = """
 """
 
 
-def section(verdicts: Sequence[Verdict], classes: Sequence[str]) -> str:
-    counts: Counter[tuple[int | None, int | None]] = Counter()
-    for verdict in verdicts:
-        counts.update(verdict.confusion)
-    mistakes: Counter[int] = Counter()
+def section(analysis: Analysis) -> str:
+    counts: Confusion = Counter()
+    for image in analysis.images:
+        counts.update(image.confusion)
+    groups = _groups(counts, analysis)
+    cells: Confusion = Counter()
     for (truth, found), count in counts.items():
-        mistakes.update(
-            {key: count * (truth != found) for key in (truth, found) if key is not None}
-        )
-    shown = sorted(class_id for class_id, _ in mistakes.most_common(MOST_CLASSES))
-    names: dict[int | None, str] = {class_id: escape(classes[class_id]) for class_id in shown}
-    if len(mistakes) > MOST_CLASSES:
-        names[_OTHERS] = "<i>other classes</i>"
-    names[None] = "<i>nothing</i>"
-    cells: Counter[tuple[int | None, ...]] = Counter()
-    for pair, count in counts.items():
-        cells[tuple(key if key in names else _OTHERS for key in pair)] += count
+        cells[groups.get(truth, truth), groups.get(found, found)] += count
+    classes = analysis.scores.classes
+    names = {
+        key: escape(classes[key]) if isinstance(key, int) else f"<i>{key}</i>"
+        for key in groups.values()
+    }
+    columns = {key: name for key, name in names.items() if key != _LACKING}
+    columns |= {kind: f"<i>{name}</i>" for kind, name in _UNDETECTED.items()}
+    rows = names | {kind: f"<i>{name}</i>" for kind, name in _UNPAIRED.items()}
 
-    head = "".join(f'<th scope="col"><span>{name}</span></th>' for name in names.values())
-    rows = [f'<tr><th class="muted">true ↓ detected →</th>{head}</tr>']
-    for truth, name in names.items():
-        total = sum(cells[truth, found] for found in names)
-        row = "".join(_cell(cells[truth, found], total, truth == found) for found in names)
-        rows.append(f'<tr><th scope="row"><span>{name}</span></th>{row}</tr>')
+    head = "".join(f'<th scope="col"><span>{n}</span></th>' for n in [*columns.values(), "total"])
+    lines = [f'<tr><th class="muted">true ↓ detected →</th>{head}</tr>']
+    for truth, name in rows.items():
+        total = sum(cells[truth, found] for found in columns)
+        line = "".join(_cell(cells[truth, found], total, truth == found) for found in columns)
+        lines.append(f'<tr><th scope="row"><span>{name}</span></th>{line}<td>{total}</td></tr>')
+    missed = sum(count for (_, found), count in counts.items() if found == "missed")
+    extra = sum(count for (truth, _), count in counts.items() if truth == "wrong class")
+    wrong = sum(image.counts["wrong class"] for image in analysis.images)
     return (
-        "<h2>Confusion matrix</h2><p>Each row is a true class, and shows what its objects were "
-        "detected as. The last row holds the detections that took no object.</p>"
-        f'<div class="wide"><table id="confusion">{"".join(rows)}</table></div>'
+        "<h2>Confusion matrix</h2><p>A class's row shows what became of each of its objects. The "
+        "last four rows hold the detections that took no object.</p>"
+        f'<p id="sums">It holds the same errors as the table above. The {missed} missed are that '
+        "column, and loose boxes, duplicates and background are those rows' totals. Of the "
+        f"{wrong} with a wrong class, {wrong - extra} lie between two classes, and {extra} are "
+        "extra: on an object that was detected already, or that does not count.</p>"
+        f'<div class="wide"><table id="confusion">{"".join(lines)}</table></div>'
     )
+
+
+def _groups(counts: Confusion, analysis: Analysis) -> dict[int | str, int | str]:
+    """Each class's row, in order: its own for those with the most errors, or else a shared one."""
+    errors: Counter[int] = Counter()
+    for (truth, found), count in counts.items():
+        errors.update({c: count * (truth != found) for c in (truth, found) if isinstance(c, int)})
+    scores = analysis.scores
+    lacking = [class_id for class_id in errors if scores.classes[class_id] in scores.lacking]
+    known = [class_id for class_id, _ in errors.most_common() if class_id not in lacking]
+    groups: dict[int | str, int | str] = {each: each for each in sorted(known[:MAX_CLASSES])}
+    groups.update((each, _OTHERS) for each in known[MAX_CLASSES:])
+    groups.update((each, _LACKING) for each in lacking)
+    return groups
 
 
 def _cell(count: int, total: int, right: bool) -> str:

@@ -5,17 +5,20 @@ import math
 from collections.abc import Sequence
 from html import escape
 
+import numpy as np
 from PIL import Image
 
 from lookonce.boxes import Floats
 from lookonce.errors import ImageError
 from lookonce.media.images import read_image
-from lookonce.metrics.error_analysis import Verdict
+from lookonce.metrics.error_analysis import ImageErrors
 from lookonce.views.page import image_uri
+from lookonce.views.placing import LabelSpace
+from lookonce.views.report.analysis import Analysis
 
 WORST_IMAGES = 12
 _SIDE = 640
-_MOST_BOXES, _MOST_LABELS = 300, 15
+_MAX_BOXES, _MAX_LABELS = 300, 15
 
 STYLE = """
 .worst { margin-top: 1.5rem; }
@@ -37,11 +40,14 @@ Mark = tuple[Floats, str, str]
 """A box, its text, and its class in the style sheet."""
 
 
-def section(verdicts: Sequence[Verdict]) -> str:
-    wrong = (verdict for verdict in verdicts if verdict.mistakes)
-    worst = heapq.nlargest(WORST_IMAGES, wrong, key=lambda verdict: verdict.mistakes.total())
+def section(analysis: Analysis) -> str:
+    def badness(image: ImageErrors) -> int:
+        return image.counts.total() - analysis.missed_as_lacking(image)
+
+    worst = heapq.nlargest(WORST_IMAGES, filter(badness, analysis.images), key=badness)
     if not worst:
-        return "<h2>Worst images</h2><p>No image has an error at this threshold.</p>"
+        but = ", but for classes that the model lacks" if analysis.lacking else ""
+        return f"<h2>Worst images</h2><p>No image has an error at this threshold{but}.</p>"
     return (
         "<h2>Worst images</h2><p>Those with the most errors. Look for wrong and missing labels "
         'here too. Point at a box for its name.</p><p class="key">First the truth: '
@@ -49,19 +55,19 @@ def section(verdicts: Sequence[Verdict]) -> str:
         '<span class="ignored">difficult or crowd</span></p><p class="key">Then the prediction: '
         '<span class="right">correct</span> <span class="wrong">wrong</span> '
         '<span class="ignored">ignored</span></p>'
-    ) + "".join(_figure(verdict, number) for number, verdict in enumerate(worst))
+    ) + "".join(_figure(image, number) for number, image in enumerate(worst))
 
 
-def _figure(verdict: Verdict, number: int) -> str:
-    sample, found = verdict.sample, verdict.found
+def _figure(image: ImageErrors, number: int) -> str:
+    sample, found = image.sample, image.found
     looks = ["object" if required else "ignored" for required in sample.required]
-    for row in verdict.missed:
+    for row in image.missed:
         looks[row] = "missed"
     names = [found.classes[class_id] for class_id in sample.class_ids]
     truths = list(zip(sample.boxes, names, looks, strict=True))
     predictions = []
     for box, name, value, kind in zip(
-        found.boxes, found.labels, found.scores, verdict.kinds, strict=True
+        found.boxes, found.labels, found.scores, image.kinds, strict=True
     ):
         look = {"correct": "right", "ignored": "ignored"}.get(kind, "wrong")
         predictions.append((box, f"{name} {value:.2f}" + f", {kind}" * (look == "wrong"), look))
@@ -74,7 +80,7 @@ def _figure(verdict: Verdict, number: int) -> str:
     except ImageError:
         link, note = "", " (the image could not be read)"
     picture = f'<image id="image-{number}" width="{size[0]:.1f}" height="{size[1]:.1f}" {link}/>'
-    counts = ", ".join(f"{count} {kind}" for kind, count in verdict.mistakes.most_common())
+    counts = ", ".join(f"{count} {kind}" for kind, count in image.counts.most_common())
     return (
         f'<figure class="worst"><figcaption><b>{escape(sample.path.name)}</b>: {counts}{note}'
         f"</figcaption><div>{_panel('truth', picture, truths, size, scale)}"
@@ -86,23 +92,23 @@ def _figure(verdict: Verdict, number: int) -> str:
 def _panel(
     title: str, picture: str, marks: Sequence[Mark], size: tuple[float, float], scale: float
 ) -> str:
-    marks = sorted(marks, key=lambda mark: mark[2] not in ("wrong", "missed"))[:_MOST_BOXES]
+    marks = sorted(marks, key=lambda mark: mark[2] not in ("wrong", "missed"))[:_MAX_BOXES]
     font = 14 * max(size[0] / 560, size[1] / 450)
     boxes, texts = [], []
-    taken: list[tuple[float, float, float]] = []
-    for box, text, look in marks:
-        x1, y1, x2, y2 = (box * scale).tolist()
+    scaled, height = np.reshape([mark[0] for mark in marks], (-1, 4)) * scale, round(1.2 * font)
+    corners = scaled.round().astype(np.int64)
+    space = LabelSpace((round(size[0]), round(size[1])), corners, height)
+    for (_, text, look), (x1, y1, x2, y2), box in zip(marks, scaled, corners, strict=True):
         shape = f'x="{x1:.1f}" y="{y1:.1f}" width="{abs(x2 - x1):.1f}" height="{abs(y2 - y1):.1f}"'
         boxes.append(
             f'<g class="{look}"><title>{escape(text)}</title>'
             f'<rect {shape} pointer-events="all"/></g>'
         )
-        width = 0.62 * font * len(text)
-        x, y = max(2, min(x1, size[0] - width)), max(font, y1 - 4)
-        clear = not any(abs(y - v) < font and x < right and u < x + width for u, v, right in taken)
-        if clear and len(taken) < _MOST_LABELS:
-            taken.append((x, y, x + width))
-            texts.append(f'<text class="{look}" x="{x:.1f}" y="{y:.1f}">{escape(text)}</text>')
+        width = round(0.6 * font * len(text)) + 4
+        if len(texts) < _MAX_LABELS and (place := space.take(box.tolist(), width, height)):
+            x, y = place[0] + 2, place[1] + 0.9 * font
+            fitted = f'textLength="{width - 4}" lengthAdjust="spacingAndGlyphs"'
+            texts.append(f'<text class="{look}" x="{x}" y="{y:.1f}" {fitted}>{escape(text)}</text>')
     return (
         f'<svg viewBox="0 0 {size[0]:.1f} {size[1]:.1f}" font-size="{font:.1f}" role="img" '
         f'aria-label="{title}">{picture}{"".join(boxes[::-1] + texts)}</svg>'
