@@ -151,6 +151,17 @@ def test_each_kind_of_head_agrees_with_the_detector(text, show, tmp_path):
         assert len(found) or conf > 0.2
 
 
+@pytest.mark.parametrize("rule", [{"twin_iou": 0.6, "twin_score": 0.25}, {"yolox_nms": True}])
+def test_nms_across_classes_agrees_with_the_detector(rule, show, tmp_path):
+    model = lookonce.load(write_model(tmp_path, YOLO, gain=3), threads=1).model
+    model = model.described(replace(model.description, **rule))
+    page = show(BLOCKS, Detector(model))
+    page.press("#step", "End")
+    for conf in (0.4, 0.1):
+        page.fill("#conf", str(conf))
+        check_result(page, Detector(model, conf=conf, max_detections=5000)(BLOCKS))
+
+
 def test_the_default_model_has_three_grids_and_no_anchors(show):
     detector, image = lookonce.load(threads=1), DEFAULT_MODEL.parent / "sample.jpg"
     page = show(image, detector)

@@ -65,6 +65,9 @@ def test_many_classes_are_gathered(tmp_path):
     samples = [sample_of([CAT[1]], [n]) for n in range(100)]
     write_report(path, samples, [found_of([], classes)] * 100, classes, title="Many")
     assert path.read_text().count('scope="row"') == 35 and ">70</td>" in path.read_text()
+    confused = [found_of([(CAT[1], 0.9, (n + 1) % 100)], classes) for n in range(100)]
+    write_report(path, samples, confused, classes, title="Many")
+    assert "--tint: var(--good)" not in path.read_text()
 
 
 def test_classes_that_the_model_lacks_are_marked_and_not_ranked(tile_model, tmp_path):

@@ -70,9 +70,7 @@ def postprocess(
     of the same list, and the faintest candidates need no look once the better ones pass the cap.
     """
     clipped = transform.to_image(boxes)
-    compared = clipped if options.clip_first else boxes
-    if options.yolox_nms:
-        compared = transform.to_image(boxes, clip=False) + np.array([0, 0, 1, 1], np.float32)
+    compared = compared_boxes(boxes, transform, options)
     scores = _by_class(scores, options)
     scores[:, ~(areas(clipped) > 0)] = 0  # clipping leaves nothing of a box in the padding
     for floor in _floors(scores, options):
@@ -89,6 +87,15 @@ def postprocess(
             break
     capped, kept = len(kept) > options.max_detections, kept[: options.max_detections]
     return Detections(clipped[rows[kept]], found[kept], class_ids[kept], options.classes), capped
+
+
+def compared_boxes(
+    boxes: Floats, transform: ResizeTransform, options: PostprocessOptions
+) -> Floats:
+    """The network's boxes as NMS compares them."""
+    if options.yolox_nms:
+        return transform.to_image(boxes, clip=False) + np.array([0, 0, 1, 1], np.float32)
+    return transform.to_image(boxes) if options.clip_first else boxes
 
 
 def _by_class(scores: Floats, options: PostprocessOptions) -> Floats:

@@ -17,6 +17,7 @@ from PIL import Image
 from lookonce.boxes import Floats
 from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector, load
+from lookonce.inference.postprocess import compared_boxes
 from lookonce.media.images import ImageSource, name_of, read_image
 from lookonce.runtime.model import ModelSource
 from lookonce.views.colours import colour_of, text_colour_on
@@ -64,13 +65,15 @@ def explain(
         "picture": image_uri(Image.fromarray(pixels), _PICTURE_SIDE),
         "transform": asdict(transform),
         "fill": description.fill,
-        "foreign": description.foreign,
         "conf": float(detector.conf),
         "iou": float(detector.iou),
         "twinIou": description.twin_iou,
+        "twinScore": description.twin_score,
+        "classAgnostic": description.yolox_nms,
         "lowestConf": lowest_conf(scores),
         "inputBoxes": _packed(boxes),
         "imageBoxes": _packed(transform.to_image(boxes)),
+        "comparedBoxes": _packed(compared_boxes(boxes, transform, detector.options)),
         "scores": _packed(scores),
         "objectness": _packed(outputs["objectness"]) if "objectness" in outputs else None,
         "heads": [

@@ -11,14 +11,14 @@ function iouOf(a, b) {
   return f32(overlap / f32(f32(areaOf(a) + areaOf(b)) - overlap));
 }
 
-// A candidate contends once for each class. The sort is stable, so of equal scores the earlier wins.
+// A candidate enters once for each class. The sort is stable, so of equal scores the earlier wins.
 const contenders = [];
 for (const k of candidates) {
   for (const classId of classIds) {
     const score = scoreOf(k, classId);
     // Clipping to the picture leaves nothing of a box that lay in the padding.
     if (score > f32(DATA.lowestConf) && areaOf(imageBox(k)) > 0) {
-      contenders.push({ k, classId, score, box: DATA.foreign ? inputBox(k) : imageBox(k) });
+      contenders.push({ k, classId, score, box: comparedBox(k) });
     }
   }
 }
@@ -31,14 +31,17 @@ function suppress(conf, iou) {
     const [best, ...rest] = waiting, dropped = [];
     waiting = [];
     for (const other of rest) {
-      const drops = other.classId === best.classId && iouOf(best.box, other.box) >= f32(iou);
+      const rival = DATA.classAgnostic || other.classId === best.classId;
+      const drops = rival && iouOf(best.box, other.box) >= f32(iou);
       (drops ? dropped : waiting).push(other);
     }
-    // An object gets one label: a box that is an earlier one's twin in another class goes too.
-    const isTwin = (step) => iouOf(step.box, best.box) >= f32(Math.max(DATA.twinIou, iou));
-    const twin = DATA.twinIou && steps.find(isTwin);
-    if (twin) twin.dropped.push(best, ...dropped);
-    else steps.push({ ...best, dropped });
+    // An object gets one label: a box that is an earlier one's twin in another class has its score
+    // cut, which at most thresholds drops it.
+    const isTwin = (step) => !step.cut && iouOf(step.box, best.box) >= f32(Math.max(DATA.twinIou, iou));
+    const twin = DATA.twinIou && best.score > f32(DATA.twinScore) && steps.find(isTwin);
+    if (!twin) steps.push({ ...best, dropped });
+    else if (f32(DATA.twinScore) > f32(conf)) steps.push({ ...best, dropped, score: f32(DATA.twinScore), cut: true });
+    else twin.dropped.push(best, ...dropped);
   }
-  return { entered, steps };
+  return { entered, steps: steps.sort((a, b) => b.score - a.score) };
 }

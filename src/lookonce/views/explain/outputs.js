@@ -9,7 +9,8 @@ function floats(text) {
 const range = (count) => Array.from({ length: count }, (_, index) => index);
 const bestOf = (items, value) => items.reduce((a, b) => (value(b) > value(a) ? b : a));
 
-const [inputBoxes, imageBoxes, scores] = [DATA.inputBoxes, DATA.imageBoxes, DATA.scores].map(floats);
+const [inputBoxes, imageBoxes, comparedBoxes, scores] =
+  [DATA.inputBoxes, DATA.imageBoxes, DATA.comparedBoxes, DATA.scores].map(floats);
 const objectness = DATA.objectness && floats(DATA.objectness);
 const [inputWidth, inputHeight] = DATA.transform.input;
 const classIds = range(DATA.classes.length);
@@ -17,6 +18,7 @@ const candidates = range(inputBoxes.length / 4);
 
 const inputBox = (k) => inputBoxes.subarray(4 * k, 4 * k + 4);
 const imageBox = (k) => imageBoxes.subarray(4 * k, 4 * k + 4);
+const comparedBox = (k) => comparedBoxes.subarray(4 * k, 4 * k + 4);
 const scoreOf = (k, classId) => scores[k * classIds.length + classId];
 const bestClass = candidates.map((k) => bestOf(classIds, (classId) => scoreOf(k, classId)));
 const bestScore = (k) => scoreOf(k, bestClass[k]);

@@ -179,11 +179,12 @@ function showNms({ entered, steps, step }) {
     const kind = twins ? "of its class, or that give the same object another class" : "of its class";
     const drops = overlaps.length ? `That drops ${boxes(overlaps)} ${kind} (IoU ${firstFew(overlaps, 6)}).`
       : "No other box of its class overlaps it enough to be dropped.";
-    story = `Keep the best that is left, ${titleOf(now)}. ${drops} Still waiting: ${whole(waiting.length)}.`;
+    const cut = now.cut ? " It is a second label for an object, so its score was cut." : "";
+    story = `Keep the best that is left, ${titleOf(now)}.${cut} ${drops} Still waiting: ${whole(waiting.length)}.`;
   }
   byId("story").textContent = story;
-  const rows = kept.map(({ classId, score, box, dropped }) =>
-    [className(classId), score.toFixed(3), Array.from(box, Math.round).join(", "), dropped.length]);
+  const rows = kept.map(({ k, classId, score, dropped }) =>
+    [className(classId), score.toFixed(3), Array.from(imageBox(k), Math.round).join(", "), dropped.length]);
   fillTable("kept", ["kept", "score", "x1, y1, x2, y2", "drops"], rows, step - 1);
   byId("kept").parentElement.scrollTop = now ? byId("kept").offsetHeight : 0;
 }

@@ -7,7 +7,7 @@ from lookonce.metrics.error_analysis import Confusion
 from lookonce.views.report.analysis import Analysis
 
 MAX_CLASSES = 30
-_OTHERS, _LACKING = "other classes", "not in the model"
+_OTHERS, _AMONG_OTHERS, _LACKING = "other classes", "another of those", "not in the model"
 _UNDETECTED = {"loose box": "found loosely", "missed": "missed"}
 _UNPAIRED = {
     "wrong class": "extra wrong class",
@@ -36,13 +36,16 @@ def section(analysis: Analysis) -> str:
     groups = _groups(counts, analysis)
     cells: Confusion = Counter()
     for (truth, found), count in counts.items():
-        cells[groups.get(truth, truth), groups.get(found, found)] += count
+        row, column = groups.get(truth, truth), groups.get(found, found)
+        cells[row, _AMONG_OTHERS if row == column and truth != found else column] += count
     classes = analysis.scores.classes
     names = {
         key: escape(classes[key]) if isinstance(key, int) else f"<i>{key}</i>"
         for key in groups.values()
     }
     columns = {key: name for key, name in names.items() if key != _LACKING}
+    if _OTHERS in columns:
+        columns[_AMONG_OTHERS] = f"<i>{_AMONG_OTHERS}</i>"
     columns |= {kind: f"<i>{name}</i>" for kind, name in _UNDETECTED.items()}
     rows = names | {kind: f"<i>{name}</i>" for kind, name in _UNPAIRED.items()}
 
