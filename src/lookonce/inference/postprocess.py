@@ -69,6 +69,8 @@ def postprocess(
     A box is only ever affected by better ones. So a higher threshold or a lower cap gives the start
     of the same list, and the faintest candidates need no look once the better ones pass the cap.
     """
+    rows = np.flatnonzero(np.bincount(np.flatnonzero(scores > options.conf) // scores.shape[1]))
+    boxes, scores = boxes[rows], scores[rows]
     clipped = transform.to_image(boxes)
     compared = compared_boxes(boxes, transform, options)
     scores = _by_class(scores, options)
@@ -101,17 +103,19 @@ def compared_boxes(
 def _by_class(scores: Floats, options: PostprocessOptions) -> Floats:
     """(K, C) scores as (classes, K). Of several that map to one class, a box keeps its best."""
     by_class = np.zeros((len(options.classes), len(scores)), np.float32)
-    rows, columns = np.divmod(np.flatnonzero(scores > options.conf), scores.shape[1])
-    class_ids = np.array(options.class_map)[columns]
-    wanted = class_ids >= 0
-    np.maximum.at(by_class, (class_ids[wanted], rows[wanted]), scores[rows, columns][wanted])
+    class_ids = np.array(options.class_map)
+    columns = np.flatnonzero(class_ids >= 0)
+    by_class[class_ids[columns]] = scores.T[columns]
+    for class_id in np.flatnonzero(np.bincount(class_ids[columns]) > 1):
+        by_class[class_id] = scores[:, class_ids == class_id].max(axis=1)
     return by_class
 
 
 def _floors(scores: Floats, options: PostprocessOptions) -> Iterator[float]:
     """Thresholds that let in more candidates each time, down to `conf`."""
-    count, candidates = _CANDIDATES_PER_DETECTION * options.max_detections, scores[scores > 0]
-    while count < len(candidates):
-        yield float(np.partition(candidates, -count)[-count])
+    count = _CANDIDATES_PER_DETECTION * options.max_detections
+    candidates = np.count_nonzero(scores > options.conf)
+    while count < candidates:
+        yield float(np.partition(scores.ravel(), -count)[-count])
         count *= 2
     yield options.conf
