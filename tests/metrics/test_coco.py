@@ -60,6 +60,23 @@ def test_random_cases(tmp_path, seed):
     assert_as_pycocotools(tmp_path / "truths.json", tmp_path / "results.json")
 
 
+@pytest.mark.parametrize("seed", range(15))
+def test_objects_that_overlap_and_compete_for_detections(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr("lookonce.metrics.coco._PAIRS_AT_ONCE", 100)
+    random = np.random.default_rng(seed)
+
+    def boxed():
+        box = [*random.choice([0, 4, 8], 2).tolist(), *random.choice([28, 32, 36], 2).tolist()]
+        return {"image_id": int(random.integers(1, 4)), "category_id": 1, "bbox": box}
+
+    truths = [boxed() | {"id": n + 1, "iscrowd": int(random.random() < 0.1)} for n in range(25)]
+    truths = [each | {"area": each["bbox"][2] * each["bbox"][3]} for each in truths]
+    results = [boxed() | {"score": random.integers(1, 9) / 9} for _ in range(45)]
+    content = coco_json({f"{n}.png": [] for n in range(3)}, {"a": 1}) | {"annotations": truths}
+    lay_out(tmp_path, {"truths.json": content, "results.json": results})
+    assert_as_pycocotools(tmp_path / "truths.json", tmp_path / "results.json")
+
+
 @pytest.mark.parametrize("metric", ["coco", "voc", "voc07"])
 @pytest.mark.parametrize("expected", [0, 1])
 def test_no_detections_score_0_and_annotation_0_can_score_1(tmp_path, metric, expected):

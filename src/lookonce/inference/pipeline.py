@@ -21,12 +21,13 @@ from lookonce.media.images import IMAGE_SUFFIXES, ImageSource, read_image
 from lookonce.media.pixels import Pixels
 from lookonce.media.sources import find_inputs
 from lookonce.prefetch import batched, prefetch
+from lookonce.runtime.cores import usable_cores
 from lookonce.runtime.description import Description
 from lookonce.runtime.model import Model
 
 Sources = ImageSource | Iterable[ImageSource]
 
-_AHEAD_PER_THREAD = 3
+_AHEAD_PER_THREAD = 2
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Pipeline:
     def stream(self, sources: Sources, keep: bool = False) -> Generator[Result, None, None]:
         """See `Detector.stream`."""
         jobs, threads = self._jobs(sources, keep), self.model.threads
+        if 1 < threads == usable_cores():
+            threads += 1  # so that no core is idle while a thread waits for the GIL or a disk
         batch = self.model.batch_size(self.description.size)
         if batch == 1:
             yield from prefetch(self._run, jobs, threads, _AHEAD_PER_THREAD * threads)

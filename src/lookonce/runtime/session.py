@@ -45,8 +45,12 @@ def open_session(graph: bytes, threads: int | None = None, provider: str = "CPU"
     options = runtime.SessionOptions()
     options.intra_op_num_threads = threads or usable_cores()
     options.log_severity_level = 4  # failures come back as exceptions
-    # A worker that spins while it waits takes a core from whatever else could use it.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A worker that spins while it waits takes a core from whatever else could use it, but one that
+    # sleeps between layers makes a small network a third slower. From 1.27 it can wait briefly.
+    briefly = tuple(map(int, runtime.__version__.split(".")[:2])) >= (1, 27)
+    options.add_session_config_entry("session.intra_op.allow_spinning", str(int(briefly)))
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     providers = [each + _PROVIDER for each in dict.fromkeys([provider, "CPU"])]
     # Its own fallback would print to stdout, where results go.
     return runtime.InferenceSession(graph, options, providers=providers, enable_fallback=False)
