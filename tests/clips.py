@@ -34,9 +34,10 @@ def write_clip(
     base = MILLISECOND if times else 1 / Fraction(rate)
     with av.open(f"file:{path}", "w", container_options=options) as output:
         video = output.add_stream(codec, rate)
-        video.height, video.width = paint(0).shape[:2]
-        video.pix_fmt, video.codec_context.time_base = pixel_format, base
-        video.codec_context.flags |= av.codec.context.Flags.frame_duration.value
+        encoder = video.codec_context
+        encoder.height, encoder.width = paint(0).shape[:2]
+        encoder.pix_fmt, encoder.time_base = pixel_format, base
+        encoder.flags |= av.codec.context.Flags.frame_duration.value
         if prepare:
             prepare(video)
         if sound:

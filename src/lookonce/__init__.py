@@ -17,32 +17,48 @@ if TYPE_CHECKING:
     from lookonce.exporting.export import export
     from lookonce.inference.detector import Detector, load
     from lookonce.inference.records import Result
-    from lookonce.inference.video import detect_video
+    from lookonce.inference.tracks import count_frames, track_frames, track_video
+    from lookonce.inference.video import detect_frames, detect_video
     from lookonce.metrics.evaluation import evaluate
     from lookonce.quantisation.gate import quantise
+    from lookonce.server.live import LivePage as LivePage
     from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
     from lookonce.tracking import Counter, Line, Tracker, Zone
     from lookonce.training import train
+    from lookonce.video.frames import Frame
+    from lookonce.video.reader import VideoReader
+    from lookonce.video.together import read_together
+    from lookonce.video.writer import VideoWriter
+    from lookonce.views.counts import EventLog, write_summary
     from lookonce.views.drawing import draw
     from lookonce.views.explain import explain
-    from lookonce.views.video import annotate_video
+    from lookonce.views.tracks import TrackDrawing
+    from lookonce.views.video import annotate_video, draw_frame, write_frames
 
 __all__ = [
     "Counter",
     "Dataset",
     "Detections",
     "Detector",
+    "EventLog",
+    "Frame",
     "Line",
     "LookonceError",
     "Result",
+    "TrackDrawing",
     "Tracker",
+    "VideoReader",
+    "VideoWriter",
     "Zone",
     "anchors",
     "annotate_video",
     "check",
     "convert",
+    "count_frames",
+    "detect_frames",
     "detect_video",
     "draw",
+    "draw_frame",
     "evaluate",
     "explain",
     "export",
@@ -52,7 +68,12 @@ __all__ = [
     "nms",
     "open_dataset",
     "quantise",
+    "read_together",
+    "track_frames",
+    "track_video",
     "train",
+    "write_frames",
+    "write_summary",
 ]
 
 # Imported on first use, so that `lookonce.iou` costs no more than NumPy.
@@ -63,6 +84,20 @@ _HOMES = {
     "Detector": "inference.detector",
     "Result": "inference.records",
     "annotate_video": "views.video",
+    "Frame": "video.frames",
+    "VideoReader": "video.reader",
+    "VideoWriter": "video.writer",
+    "read_together": "video.together",
+    "detect_frames": "inference.video",
+    "track_frames": "inference.tracks",
+    "count_frames": "inference.tracks",
+    "track_video": "inference.tracks",
+    "draw_frame": "views.video",
+    "write_frames": "views.video",
+    "TrackDrawing": "views.tracks",
+    "EventLog": "views.counts",
+    "write_summary": "views.counts",
+    "LivePage": "server.live",
     "detect_video": "inference.video",
     "export": "exporting.export",
     "serve": "server.running",

@@ -11,6 +11,8 @@ from typing import IO
 
 from lookonce.errors import LookonceError
 
+from lookonce.errors import LookonceError
+
 SIGNATURE = b"Written by lookonce, which may replace this file"
 """Outputs carry this in a comment near an end, so that a rerun can tell them from other files."""
 
@@ -68,6 +70,12 @@ def write_output(path: Path, content: bytes | str) -> None:
     """`write_whole`, to a path that a user named. `is_own` must be able to tell the content."""
     check_replaceable(path)
     write_whole(path, content)
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse an output's path if a file that lookonce did not write is there."""
+    if not may_replace(path):
+        raise LookonceError(f"{path}: was not written by lookonce; choose another name")
 
 
 @contextmanager

@@ -57,7 +57,7 @@ def test_a_full_disk_keeps_the_earlier_copy(cli, tile_model, tmp_path):
         *("detect", clip, "--model", tile_model, "--out", out),
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000)),
     )
-    assert result.returncode == 2 and "a.mp4: not written" in result.stderr
+    assert result.returncode == 2 and ".mp4: not written" in result.stderr
     assert [path.read_bytes() for path in out.iterdir()] == [earlier]
 
 
@@ -78,11 +78,6 @@ def test_a_stopped_recording_plays_and_holds_no_password(tile_model, tmp_path, e
     assert len(played(out)[0]) >= 5
     assert process.returncode == (-9 if ending == 9 else 130) and b"Traceback" not in printed
     assert b"s3cret" not in printed + out.name.encode() + out.read_bytes()
-
-
-def test_two_streams_are_refused(cli, tile_model):
-    result = cli("detect", "0", "1", "--model", tile_model)
-    assert result.returncode == 2 and "once for each stream" in result.stderr
 
 
 def test_a_run_replaces_its_own_video_and_no_other(cli, tile_model, tmp_path):

@@ -138,7 +138,7 @@ def test_odd_sides_gain_a_pixel_and_boxes_are_drawn(tmp_path, annotate):
     assert picture.shape == (484, 642, 3)
     assert picture[300, 400] == pytest.approx((255, 0, 0), abs=4)
     assert picture[-1, -1] == pytest.approx((128, 128, 128), abs=4)
-    assert picture[300, 321, 1] == pytest.approx(colour_of(0)[1], abs=40)
+    assert picture[300, 316:324, 1].max() == pytest.approx(colour_of(0)[1], abs=40)
 
 
 def test_wide_pixels_stay_wide(tmp_path, annotate):

@@ -1,4 +1,6 @@
+import hashlib
 import logging
+import re
 import shutil
 import ssl
 import subprocess
@@ -84,7 +86,7 @@ def test_lag_stays_low_and_a_dropped_connection_resumes(camera, slow, caplog):
 
 @pytest.mark.parametrize("camera", ["mjpeg"], indirect=True)
 def test_reconnecting_is_given_up(camera, slow):
-    with pytest.raises(VideoError, match=r"/live: did not come back within 0.5 s"):
+    with pytest.raises(VideoError, match=r"/~[0-9a-f]{6}: did not come back within 0.5 s"):
         for _ in detect_video(camera.url, slow, reconnect=0.5):
             camera.on = False
 
@@ -143,7 +145,7 @@ def test_a_server_cannot_point_at_local_files(tmp_path, files, slow):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not on PATH")
-def test_certificates_are_checked(tmp_path, files, slow, monkeypatch):
+def test_certificates_are_checked(tmp_path, files, monkeypatch):
     write_clip(tmp_path / "a.ts", 1)
     make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -days 1"
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=DNS:localhost,IP:127.0.0.1"]
@@ -152,9 +154,9 @@ def test_certificates_are_checked(tmp_path, files, slow, monkeypatch):
     tls.load_cert_chain(tmp_path / "cert.pem", tmp_path / "key.pem")
     with web_server(files, tls) as host:
         with pytest.raises(VideoError, match="certificate"):
-            next(detect_video(f"https://{host}/a.ts", slow))
+            list(lookonce.VideoReader(f"https://{host}/a.ts"))
         monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "cert.pem"))
-        assert len(list(detect_video(f"https://{host}/a.ts", slow))) == 1
+        assert len(list(lookonce.VideoReader(f"https://{host}/a.ts"))) == 1
 
 
 @pytest.mark.parametrize("source", [3, "3", "/dev/video3"])
@@ -169,15 +171,20 @@ def test_a_webcam_is_a_live_source(monkeypatch, slow, source):
     assert second.index > 1
 
 
+def digest(path):
+    return f"~{hashlib.sha256(path.encode()).hexdigest()[:6]}"
+
+
 @pytest.mark.parametrize(
     ("address", "name"),
     [
-        ("rtsp://admin:hunter2@cam:554/live", "rtsp://cam:554/live"),
-        ("RTSP://admin:hun@ter=2@[::1]/a/b", "rtsp://[::1]/a/b"),
+        ("rtsp://admin:hunter2@cam:554/live", f"rtsp://cam:554/{digest('/live')}"),
+        ("RTSP://admin:hun@ter=2@[::1]/a/b", f"rtsp://[::1]/{digest('/a/b')}"),
+        ("rtsps://cam:7441/hunter2?enableSrtp", f"rtsps://cam:7441/{digest('/hunter2')}"),
         ("https://hunter2@cam", "https://cam"),
-        ("http://cam/video.cgi?user=me@home&pwd=hunter2", "http://cam/video.cgi"),
-        ("http://cam/video?hunter2", "http://cam/video"),
-        ("rtsp://a:b@cam/real?channel=2&subtype=0", "rtsp://cam/real?channel=2&subtype=0"),
+        ("http://cam/video.cgi?user=me@home&pwd=hunter2", f"http://cam/{digest('/video.cgi')}"),
+        ("http://cam/video?hunter2", f"http://cam/{digest('/video')}"),
+        ("rtsp://a:b@cam/?channel=2&subtype=0", "rtsp://cam/?channel=2&subtype=0"),
         ("rtsp://cam/user=admin_password=hunter2_channel=1_x=0.sdp", "rtsp://cam/?channel=1"),
     ],
 )
@@ -189,14 +196,16 @@ def test_an_address_is_named_without_its_secrets(address, name):
 @given(
     st.text("@:/?#=&%\\ 1x", max_size=4),
     st.sampled_from(["rtsp://", "rstp://", "rtsp:/", "rtsp//", ""]),
-    st.sampled_from(["admin:K{}Q@cam/live", "admin:7{}7@cam:554", "cam/live?password=K{}Q"]),
+    st.sampled_from(
+        ["admin:K{}Q@cam/live", "admin:7{}7@cam:554", "cam/live?password=K{}Q", "cam:554/K{}Q/live"]
+    ),
 )
 def test_no_password_survives_however_it_is_typed(middle, scheme, rest):
     try:
         shown = str(address_of(scheme + rest.format(middle)) or "a file named K")
     except lookonce.LookonceError as error:
         shown = str(error).replace("%", "")
-    assert not set("KQ7") & set(shown)
+    assert not set("KQ7") & set(re.sub("/~[0-9a-f]{6}", "", shown))
 
 
 def test_files_are_not_taken_for_addresses(tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from lookonce.cli import (
     explain,
     export,
     serve,
+    track,
     train,
 )
 from lookonce.cli.console import notice, show_logs
@@ -28,6 +29,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command("detect")(detect.command)
+app.command("track")(track.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("check")(check.command)

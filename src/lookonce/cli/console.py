@@ -34,7 +34,7 @@ def notice(text: str) -> None:
 
 
 def say_json(value: object) -> None:
-    print(json.dumps(value), flush=True)
+    print(f"{json.dumps(value)}\n", end="", flush=True)  # one write, as threads may share it
 
 
 def say_table(

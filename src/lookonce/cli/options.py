@@ -34,10 +34,29 @@ Provider = Annotated[
     str | None, Option(help="ONNX Runtime's provider, such as CPU. Default: the best installed.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Classes = Annotated[str | None, Option(help="Find only these, such as person,car.")]
+MaxDetections = Annotated[int, Option(help="The most objects an image.")]
+Out = Annotated[Path | None, Option(help="A folder for copies with the results drawn.")]
+Every = Annotated[
+    float | None,
+    Option(min=0, metavar="SECONDS", help="Look at one frame of a video in this many seconds."),
+]
+Reconnect = Annotated[
+    float, Option(min=0, help="Seconds that a live source has to come back when it drops.")
+]
+Show = Annotated[
+    bool, Option("--show", help="Watch in a browser, where lines and zones can be drawn.")
+]
+ShowPort = Annotated[int, Option(min=0, max=65535, help="The port of --show. 0 takes any.")]
 Rename = Annotated[
     list[str] | None,
     Option(help="The dataset's names for the model's classes: motorbike=motorcycle,sofa=couch."),
 ]
+
+
+def listed(text: str | None) -> list[str] | None:
+    """The names in a value such as that of `--classes`."""
+    return None if text is None else [name.strip() for name in text.split(",")]
 
 
 def renamed(texts: list[str] | None) -> dict[str, str]:

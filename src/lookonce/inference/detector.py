@@ -115,7 +115,9 @@ class Detector:
         """A call's detections, with the image's size and, in place of a warning, `capped`."""
         return self.pipeline.run(image, name)
 
-    def stream(self, sources: Sources, *, pixels: bool = False) -> Generator[Result, None, None]:
+    def stream(
+        self, sources: Sources, *, pixels: bool = False, name: str | None = None
+    ) -> Generator[Result, None, None]:
         """A result for each image of a folder, a list or any iterable, in order, on all cores.
 
             for result in detector.stream("holiday"):
@@ -123,10 +125,11 @@ class Detector:
 
         An image that cannot be read gives a result with an `error`. Only a few images are read
         ahead. With `pixels`, each result has its image, so that drawing need not decode it again.
+        `name` stands for the images in warnings.
         """
         with closing(self.pipeline.stream(sources, pixels)) as results:
             for result in results:
-                self._warn_if_capped(result)
+                self._warn_if_capped(result, name)
                 yield result
 
     def prepare(

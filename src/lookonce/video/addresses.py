@@ -1,5 +1,6 @@
 """Streams and webcams: recognising them, and naming them without their secrets."""
 
+import hashlib
 import os
 import re
 from dataclasses import dataclass, field
@@ -13,6 +14,9 @@ _URL = re.compile(r"([a-z]+)://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _CAMERA = re.compile(r"(?:/dev/video)?([0-9]{1,2})")
 # Cameras take secrets under any name, so only the settings that tell feeds apart are shown.
 _HARMLESS = re.compile(r"(?<=[?&_])(?:channel|subtype|stream|camera)=[0-9]{1,3}(?![0-9a-z])")
+_MISTYPED = re.compile(
+    r"://|:(?!\\).*@|(pass|pwd|token)\w*=|^\s*(rtsps?|https?)[:/]|^[\w.-]+:[0-9]+/", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,17 +33,20 @@ class Address:
 
 def address_of(source: str | os.PathLike[str]) -> Address | None:
     """The stream or webcam that `source` names, or None if it names a file or a folder."""
-    if not isinstance(source, str):
-        return None
-    if url := _URL.fullmatch(source.strip()):
-        return _stream(url[1].lower(), url[2], url[3])
     exists = os.path.exists(source)  # noqa: PTH110  (Path.exists raises on a long name)
-    if (camera := _CAMERA.fullmatch(source)) and (not exists or Path(source).is_char_device()):
-        return Address(f"camera {int(camera[1])}", camera=int(camera[1]))
+    if isinstance(source, str):
+        if url := _URL.fullmatch(source.strip()):
+            return _stream(url[1].lower(), url[2], url[3])
+        if (camera := _CAMERA.fullmatch(source)) and (not exists or Path(source).is_char_device()):
+            return webcam(int(camera[1]))
     # "No such file" would repeat a mistyped address, password and all.
-    if not exists and re.search(r"://|:(?!\\).*@|(pass|pwd|token)\w*=", source, re.IGNORECASE):
+    if not exists and _MISTYPED.search(os.fspath(source)):
         raise LookonceError("a source is neither a file nor an address such as rtsp://host/path")
     return None
+
+
+def webcam(number: int) -> Address:
+    return Address(f"camera {number}", camera=number)
 
 
 def _stream(scheme: str, authority: str, rest: str) -> Address:
@@ -53,7 +60,11 @@ def _stream(scheme: str, authority: str, rest: str) -> Address:
     host = authority.rpartition("@")[2]
     if not re.fullmatch(r"(\[[^]]+\]|[^:]+)(:[0-9]{1,5})?", host):
         raise LookonceError(f"{scheme}://...: has no host, or a port that is not a number")
+    # Any part of a path may be a token, so a digest stands for it. Settings are left out of the
+    # digest, against which a short password could be guessed.
     path = re.split(r"[?#;&]|(?<=/)[^/?]*=", rest, maxsplit=1)[0]
+    if path.strip("/"):
+        path = f"/~{hashlib.sha256(path.encode(errors='replace')).hexdigest()[:6]}"
     settings = "&".join(_HARMLESS.findall(rest))
     name = f"{scheme}://{host}{path}{'?' * bool(settings)}{settings}"
     return Address(name, f"{scheme}://{authority}{rest}")

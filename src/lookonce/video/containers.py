@@ -2,7 +2,9 @@
 
 import ssl
 import sys
+import time
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from lookonce.video.addresses import Address
 from lookonce.video.frames import VideoError
 
 TIMEOUT_SECONDS = 15.0
+_POLL_SECONDS = 0.005
 
 # FFmpeg goes by a file's content, and some formats (hls, dash, concat, sdp, image2) tell it to
 # open other files or the network. These hold all their own data.
@@ -49,6 +52,21 @@ def open_container(source: Path | Address) -> InputContainer:
         cause = _cause(error, source)
     # Raised out here, so as not to carry FFmpeg's error, which holds the whole address.
     raise VideoError(f"{source}: {cause}")
+
+
+def packets(container: InputContainer) -> Iterator["av.Packet[Any]"]:
+    """All of a container's packets. A macOS webcam answers EAGAIN until it has the next."""
+    last = time.monotonic()
+    while True:
+        try:
+            for packet in container.demux():
+                yield packet
+                last = time.monotonic()
+            return
+        except av.BlockingIOError:
+            if time.monotonic() - last > TIMEOUT_SECONDS:
+                raise
+            time.sleep(_POLL_SECONDS)
 
 
 def camera_input(number: int) -> tuple[str, str, dict[str, str]]:

@@ -11,16 +11,29 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from lookonce.media.pixels import turn_upright
+from lookonce.media.pixels import Pixels, turn_upright
 from lookonce.video.addresses import Address
-from lookonce.video.containers import open_container
-from lookonce.video.frames import SAMPLE_RATE, Frame, OnSound, VideoError
+from lookonce.video.containers import open_container, packets
+from lookonce.video.frames import SAMPLE_RATE, OnSound, VideoError
 
 MAX_FRAME_PIXELS = 40_000_000  # 8K video has 35 million
 
-_LEAST_STEP = 1e-4
-_LONGEST_GAP = 10.0
+_MIN_STEP = 1e-4
+_MAX_GAP = 10.0
 _UNTIMED_FORMATS = {"mpjpeg", "mjpeg", "h264", "hevc"}  # FFmpeg makes up 25 frames a second
+# The colour matrices of ITU-T H.273 that FFmpeg's scaler lacks.
+_UNREAD_MATRICES = {
+    8: "YCgCo",
+    10: "BT.2020 with constant luminance",
+    11: "SMPTE 2085",
+    12: "a chromaticity-derived matrix",
+    13: "a chromaticity-derived matrix",
+    14: "ICtCp",
+    15: "IPT-C2",
+    16: "YCgCo",
+    17: "YCgCo",
+}
+_RESERVED_MATRIX, _UNSPECIFIED_MATRIX = 3, 2
 # The signs of a display matrix's (a, b, c, d), and the EXIF orientation that means the same.
 _ORIENTATIONS = {
     (-1, 0, 0, 1): 2,
@@ -40,6 +53,7 @@ class Picture:
     raw: av.VideoFrame
     time: float
     duration: float
+    clock: float | None
 
 
 class Decoder:
@@ -108,7 +122,7 @@ class Decoder:
         """
         damaged, reached = False, 0.0
         try:
-            for packet in self._container.demux():
+            for packet in packets(self._container):
                 if packet.pts is not None and packet.time_base:
                     end = (packet.pts + (packet.duration or 0)) * packet.time_base
                     reached = max(reached, float(end))
@@ -151,7 +165,7 @@ class Decoder:
             if last is None:
                 jumped = self.live or self._format == "avi"
             else:
-                jumped = self._broadcast and not -0.5 < seconds - last.time < _LONGEST_GAP
+                jumped = self._broadcast and not -0.5 < seconds - last.time < _MAX_GAP
             if jumped:
                 self._shift += expected - seconds
                 seconds = expected
@@ -160,16 +174,17 @@ class Decoder:
             # MP4 lists durations in the order of decoding, so the last frame may have another's.
             end = float(((self._video.start_time or 0) + (self._video.duration or 0)) * base)
             duration = max(end + self._shift - seconds, 0) or duration
-        return Picture(raw, max(seconds, last.time + _LEAST_STEP if last else 0), duration)
+        seconds = max(seconds, last.time + _MIN_STEP if last else 0)
+        return Picture(raw, seconds, duration, time.time() if self.live else None)
 
     def _hear(self, raw: av.AudioFrame, on_sound: OnSound) -> None:
         if raw.time is None or (self.live and self._last is None):
             return
         shift = 0 if self._format == "avi" else self._shift  # there, only pictures are delayed
         seconds = raw.time + shift
-        if self._broadcast and self._last and abs(seconds - self._last.time) > _LONGEST_GAP:
+        if self._broadcast and self._last and abs(seconds - self._last.time) > _MAX_GAP:
             return  # from the other side of a jump
-        if self.duration and seconds > self.duration + _LONGEST_GAP and not self._broadcast:
+        if self.duration and seconds > self.duration + _MAX_GAP and not self._broadcast:
             return  # a damaged timestamp, which would call for hours of silence
         kind = raw.format.name, raw.layout.name, raw.sample_rate  # may change on the way
         if kind not in self._resamplers:
@@ -178,15 +193,22 @@ class Decoder:
         for resampled in self._resamplers[kind].resample(raw):
             on_sound(seconds, np.asarray(resampled.to_ndarray(), np.float32)[[0, -1]])
 
-    def frame(self, index: int, picture: Picture) -> Frame:
+    def pixels(self, picture: Picture) -> Pixels:
         """`picture` as upright RGB."""
-        orientation = _orientation(picture.raw)
+        raw = picture.raw
+        orientation = _orientation(raw)
         self.pixel_aspect = 1 / self._stored_aspect if orientation > 4 else self._stored_aspect
-        rgb = self._reformatter.reformat(picture.raw, format="rgb24", threads=1).to_ndarray()
-        pixels = turn_upright(np.ascontiguousarray(rgb), orientation)
-        end = picture.time + picture.duration
-        progress = min(end / self.duration, 1) if self.duration else None
-        return Frame(index, picture.time, picture.duration, progress, pixels)
+        if raw.colorspace == _RESERVED_MATRIX:  # cameras write it, and mean nothing by it
+            raw.colorspace = _UNSPECIFIED_MATRIX
+        try:
+            rgb = self._reformatter.reformat(raw, format="rgb24", threads=1).to_ndarray()
+        except av.FFmpegError:
+            kind = _UNREAD_MATRICES.get(raw.colorspace, raw.format.name)
+            raise VideoError(
+                f"{self.name}: its colours are stored as {kind}, which cannot be made RGB; "
+                "save it as H.264 with BT.709 colours"
+            ) from None
+        return turn_upright(np.ascontiguousarray(rgb), orientation)
 
 
 def _decode(packet: "av.Packet[Any]") -> list[Any] | None:

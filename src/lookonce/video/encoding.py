@@ -1,6 +1,5 @@
 """Writing an MP4 that browsers play: H.264 and AAC, each frame at its own time."""
 
-import logging
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,8 +14,7 @@ from numpy.typing import NDArray
 from lookonce.errors import LookonceError
 from lookonce.files import SIGNATURE, replacing
 from lookonce.media.pixels import Pixels, resize
-from lookonce.video.decoding import Decoder
-from lookonce.video.frames import SAMPLE_RATE, Frame
+from lookonce.video.frames import SAMPLE_RATE
 
 _TICKS = 120_000  # a second; the common rates, 23.976 and 29.97 too, give whole numbers a frame
 _SOUND_SLACK = SAMPLE_RATE // 25  # sound that is out by less than this is simply joined on
@@ -30,17 +28,15 @@ _LIVE = {
     "flush_packets": "1",
 }
 
-log = logging.getLogger(__name__)
-
 
 class Encoder:
-    """An MP4 for what `source` decodes. Pictures and sound may come from a thread each.
+    """An MP4 of about `rate` frames a second. Pictures and sound may come from a thread each.
 
-    A recording takes the place of `path` when it is closed; a live source is written in place.
+    It takes the place of `path` when it is closed; or if it is `live`, is written in place.
     """
 
-    def __init__(self, path: Path, source: Decoder) -> None:
-        self._path, self._source = path, source
+    def __init__(self, path: Path, rate: Fraction, *, live: bool, sound: bool) -> None:
+        self._path, self._rate, self._live, self._sound = path, rate, live, sound
         self._lock = threading.Lock()
         self._open = ExitStack()
         self._output: av.container.OutputContainer | None = None
@@ -62,8 +58,13 @@ class Encoder:
                 self._failure = LookonceError(f"{self._path}: not written ({error.strerror})")
                 raise self._failure from error
 
-    def _start(self, width: int, height: int) -> None:
-        live = self._source.live
+    def start(self, width: int, height: int, pixel_aspect: Fraction) -> None:
+        """Make the file, for pictures of this size."""
+        with self._writing():
+            self._start(width, height, pixel_aspect)
+
+    def _start(self, width: int, height: int, pixel_aspect: Fraction) -> None:
+        live = self._live
         self._path.parent.mkdir(parents=True, exist_ok=True)
         target = self._path if live else self._open.enter_context(replacing(self._path))
         options = _LIVE if live else _RECORDED
@@ -72,40 +73,40 @@ class Encoder:
         output.metadata["comment"] = SIGNATURE.decode()
         self._size = width, height
         tuning = {"tune": "zerolatency"} if live else {}
-        self._video = output.add_stream("libx264", self._source.rate, _H264 | tuning)
+        self._video = output.add_stream("libx264", self._rate, _H264 | tuning)
         codec = self._video.codec_context
         codec.width, codec.height = width + width % 2, height + height % 2  # as 4:2:0 needs
         self._video.time_base = codec.time_base = Fraction(1, _TICKS)
-        codec.sample_aspect_ratio = self._source.pixel_aspect
+        codec.sample_aspect_ratio = pixel_aspect
         codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
         codec.flags |= av.codec.context.Flags.frame_duration.value
         codec.thread_type = "AUTO"
-        if self._source.has_sound:
+        if self._sound:
             self._audio = output.add_stream("aac", SAMPLE_RATE, layout="stereo")
         output.start_encoding()
         while self._early_sound:
             self._encode_sound(*self._early_sound.pop(0))
 
-    def add_picture(self, frame: Frame, pixels: Pixels) -> None:
-        """Show `pixels` in the place of `frame`, at the size of the first frame."""
-        if self._output is None:
-            with self._writing():
-                self._start(frame.pixels.shape[1], frame.pixels.shape[0])
+    def convert(self, pixels: Pixels, time: float, duration: float) -> av.VideoFrame:
+        """A copy of RGB `pixels` in the file's size and colours, for `add_picture`."""
         width, height = self._size
         if pixels.shape[:2] != (height, width):
             pixels = resize(pixels, width, height)
         if height % 2 or width % 2:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
         picture = self._reformatter.reformat(
-            av.VideoFrame.from_ndarray(pixels, "rgb24"),
+            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
             format="yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
             threads=1,
         )
-        picture.pts, picture.time_base = round(frame.time * _TICKS), Fraction(1, _TICKS)
-        picture.duration = round(frame.duration * _TICKS)
+        picture.pts, picture.time_base = round(time * _TICKS), Fraction(1, _TICKS)
+        picture.duration = round(duration * _TICKS)
+        return picture
+
+    def add_picture(self, picture: av.VideoFrame) -> None:
         packets = self._video.encode(picture)
         assert self._output
         with self._writing():
@@ -145,5 +146,3 @@ class Encoder:
             audio, self._audio = self._audio, None
             if self._output:
                 self._output.mux(self._video.encode() + (audio.encode() if audio else []))
-        if self._output:
-            log.info("wrote %s", self._path)

@@ -3,50 +3,59 @@
 import logging
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 
 from lookonce.video.addresses import Address
 from lookonce.video.decoding import Decoder, Picture
-from lookonce.video.frames import Frame, OnSound, VideoError
+from lookonce.video.frames import OnSound, VideoError
 
-_FIRST_WAIT, _LONGEST_WAIT = 0.25, 4.0
+_FIRST_WAIT, _MAX_WAIT = 0.25, 4.0
+
+Choose = Callable[[Iterator[Picture]], Iterator[tuple[int, Picture]]]
+"""Numbers pictures, and leaves out those that are not wanted."""
 
 log = logging.getLogger(__name__)
 
 
 class Feed:
-    """Decodes a live source on a thread of its own, which also closes the decoder."""
+    """Decodes a live source on a thread of its own, which also closes the decoder.
 
-    def __init__(self, address: Address, decoder: Decoder, reconnect: float) -> None:
+    Setting `stopped` ends it, even while the source is silent.
+    """
+
+    def __init__(
+        self, address: Address, decoder: Decoder, reconnect: float, stopped: threading.Event
+    ) -> None:
         self._address, self._first, self._reconnect = address, decoder, reconnect
+        self._stopped = stopped
         self._newest: tuple[int, Picture] | None = None
         self._failure: Exception | None = None
         self._changed = threading.Condition()
-        self._stopped = threading.Event()
 
-    def frames(self, on_sound: OnSound | None) -> Generator[Frame, None, None]:
-        """The newest frame each time that one is asked for, and never the same one twice."""
-        reader = threading.Thread(target=self._read, args=(on_sound,), daemon=True)
+    def newest(
+        self, on_sound: OnSound | None, choose: Choose
+    ) -> Generator[tuple[int, Picture], None, None]:
+        """The newest chosen picture each time that one is asked for, and never one twice."""
+        reader = threading.Thread(target=self._read, args=(on_sound, choose), daemon=True)
         reader.start()
         try:
-            while True:
+            while not self._stopped.is_set():
                 with self._changed:
-                    # Windows lets Ctrl-C through only between waits, hence the timeout.
-                    while not (self._newest or self._failure):
-                        self._changed.wait(0.5)
-                    newest, self._newest = self._newest, None
+                    # Windows lets Ctrl-C through only between waits.
+                    self._changed.wait_for(lambda: self._newest or self._failure, 0.2)
+                    newest, self._newest, failure = self._newest, None, self._failure
                 if newest:
-                    yield self._first.frame(*newest)
-                elif self._failure:
-                    raise self._failure
+                    yield newest
+                elif failure:
+                    raise failure
         finally:
             self._stopped.set()
             reader.join(1)  # a stalled connection is left to time out by itself
 
-    def _read(self, on_sound: OnSound | None) -> None:
+    def _read(self, on_sound: OnSound | None, choose: Choose) -> None:
         try:
-            for newest in enumerate(self._pictures(on_sound)):
+            for newest in choose(self._pictures(on_sound)):
                 with self._changed:
                     self._newest = newest
                     self._changed.notify()
@@ -78,10 +87,10 @@ class Feed:
             if (left := dropped + self._reconnect - now) <= 0:
                 raise VideoError(
                     f"{name}: did not come back within {self._reconnect:g} s; "
-                    "check the source, or raise --reconnect"
+                    "check the source, or give it longer to reconnect"
                 )
             if self._stopped.wait(min(wait, left)):
                 return
-            wait = min(2 * wait, _LONGEST_WAIT)
+            wait = min(2 * wait, _MAX_WAIT)
             # Frames that came in a burst may have run ahead of the clock.
             began = min(began, time.monotonic() - ended)

@@ -1,0 +1,199 @@
+"""`lookonce track`"""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+from typer import Argument, Exit, Option
+
+import lookonce
+from lookonce.cli.console import notice, say, say_json
+from lookonce.cli.jobs import Job, find_jobs
+from lookonce.cli.options import (
+    AsJson,
+    Cfg,
+    Classes,
+    Conf,
+    Every,
+    Iou,
+    MaxDetections,
+    ModelName,
+    Names,
+    Out,
+    Provider,
+    Reconnect,
+    Show,
+    ShowPort,
+    Size,
+    Threads,
+    listed,
+)
+from lookonce.cli.watching import Watcher, shown
+from lookonce.errors import LookonceError
+from lookonce.files import check_replaceable
+from lookonce.inference.detector import Detector
+from lookonce.inference.postprocess import MAX_DETECTIONS
+from lookonce.inference.tracks import CountedFrame, track_video
+from lookonce.media.images import IMAGE_SUFFIXES
+from lookonce.tracking import Counter, Line, Zone
+from lookonce.video.frames import RECONNECT_SECONDS, VideoError
+from lookonce.video.reader import VIDEO_SUFFIXES, VideoReader
+from lookonce.views.counts import EventLog, describe_counts, describe_event, write_summary
+
+AnyRegion = TypeVar("AnyRegion", Line, Zone)
+
+
+def command(
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="SOURCE...",
+            help="Videos, folders to search, RTSP or HTTP addresses, webcams' numbers.",
+        ),
+    ],
+    line: Annotated[
+        list[str] | None,
+        Option(
+            metavar=Line.form,
+            help="A line to count crossings of. Drawn left to right, forward is down. "
+            "NAME@2 is for the second source alone.",
+        ),
+    ] = None,
+    zone: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=X1,Y1,...", help="A polygon to count and time visits to."),
+    ] = None,
+    summary: Annotated[
+        Path | None, Option(help="A JSON file for every track, count and visit.")
+    ] = None,
+    csv: Annotated[Path | None, Option(help="A CSV file with a row for each event.")] = None,
+    model: ModelName = "default",
+    cfg: Cfg = None,
+    names: Names = None,
+    conf: Conf = None,
+    iou: Iou = None,
+    size: Size = None,
+    classes: Classes = None,
+    max_detections: MaxDetections = MAX_DETECTIONS,
+    out: Out = None,
+    every: Every = None,
+    reconnect: Reconnect = RECONNECT_SECONDS,
+    show: Show = False,
+    port: ShowPort = 0,
+    threads: Threads = None,
+    provider: Provider = None,
+    as_json: AsJson = False,
+) -> None:
+    """Follow, count and time the objects in videos and live streams."""
+    lines, zones = _regions(Line, line, len(sources)), _regions(Zone, zone, len(sources))
+    for number in lines:
+        Counter(lines[number], zones[number], history=False)  # refuses a repeated name
+    _check_outputs(summary, csv)
+    log = EventLog(csv) if csv else None
+    detector = lookonce.load(
+        model,
+        conf=conf,
+        iou=iou,
+        size=size,
+        classes=listed(classes),
+        max_detections=max_detections,
+        threads=threads,
+        provider=provider,
+        cfg=cfg,
+        names=names,
+    )
+    jobs, failures = find_jobs(sources, VIDEO_SUFFIXES, out)
+    with shown(show, port) as page:
+        watcher = Watcher(every, reconnect, page)
+        run = _Run(detector, watcher, lines, zones, log, summary, as_json)
+        try:
+            failures += watcher.run(jobs, run.track)
+        finally:
+            run.finish()
+    raise Exit(1 if failures else 0)
+
+
+@dataclass
+class _Run:
+    """`lines` and `zones` are by the source's number. `counters` has those that gave a frame."""
+
+    detector: Detector
+    watcher: Watcher
+    lines: dict[int, list[Line]]
+    zones: dict[int, list[Zone]]
+    log: EventLog | None
+    summary: Path | None
+    as_json: bool
+    counters: dict[str, Counter] = field(default_factory=dict)
+
+    def track(self, job: Job, video: VideoReader) -> None:
+        if isinstance(job.source, Path) and job.source.suffix.lower() in IMAGE_SUFFIXES:
+            raise VideoError(f"{video.name}: is a photo; give a video, or use lookonce detect")
+        number = job.number or 1
+        counter = Counter(self.lines[number], self.zones[number], history=bool(self.summary))
+        if video.name in self.counters:  # a file that is named twice
+            video.name = f"{video.name} ({number})"
+        last: CountedFrame | None = None
+
+        def report(frame: CountedFrame) -> None:
+            nonlocal last
+            last, self.counters[video.name] = frame, counter
+            self._report(frame)
+
+        try:
+            frames = track_video(video, self.detector, counter)
+            self.watcher.play(job, video, frames, report, counter)
+        finally:
+            closing = last and last.closing(counter)
+            if closing and closing.events:
+                self._report(closing)
+            if self.log:
+                self.log.flush(video.name)
+
+    def _report(self, frame: CountedFrame) -> None:
+        if self.log:
+            self.log.add(frame)
+        if self.as_json:
+            say_json(frame.to_json())
+        else:
+            for event in frame.events:
+                say(f"{frame.source} at {event.time:.2f} s: {describe_event(event)}")
+
+    def finish(self) -> None:
+        if self.summary and self.counters:
+            write_summary(self.counters, self.summary)
+        for source, counter in self.counters.items():
+            rows = [f"  {heading}: {text}" for heading, text in describe_counts(counter)]
+            (notice if self.as_json else say)("\n".join([source, *rows]))
+
+
+def _regions(
+    kind: type[AnyRegion], texts: list[str] | None, sources: int
+) -> dict[int, list[AnyRegion]]:
+    """Each source's regions, by its number. `NAME@2=...` is for the second alone."""
+    regions: dict[int, list[AnyRegion]] = {number: [] for number in range(1, sources + 1)}
+    for text in texts or ():
+        region, numbers = kind.parse(text), list(regions)
+        if only := re.fullmatch(r"(.*)@([0-9]{1,9})", region.name):
+            region, numbers = kind(only[1], region.points), [int(only[2])]
+            if numbers[0] not in regions:
+                raise LookonceError(
+                    f"{kind.kind} {only[0]!r} is for source {only[2]}; give 1 to {sources}"
+                )
+        for number in numbers:
+            regions[number].append(region)
+    return regions
+
+
+def _check_outputs(summary: Path | None, csv: Path | None) -> None:
+    """Fail now, and not after hours of counting."""
+    if not summary:
+        return
+    if csv and os.path.realpath(csv) == os.path.realpath(summary):
+        raise LookonceError(f"{summary}: is named by both --summary and --csv; give two names")
+    check_replaceable(summary)
+    summary.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(summary.parent, os.W_OK):
+        raise LookonceError(f"{summary}: its folder cannot be written to; choose another")
