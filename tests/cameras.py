@@ -24,11 +24,18 @@ PASSWORD = "s3cret@!"
 LOGIN = "admin:s3cret%40!"
 
 
-class Camera:
-    """`url` serves it, `drop` breaks its connections, and `sent` says when each frame left."""
+def numbered(number):
+    return tile_picture({divmod(bit, 4): 0 for bit in range(16) if number >> bit & 1})
 
-    def __init__(self):
-        self.url, self.sent = "", []
+
+class Camera:
+    """`url` serves it, `drop` breaks its connections, and `sent` says when each frame left.
+
+    From the frame `stall_at` on, it keeps its connections open and sends nothing.
+    """
+
+    def __init__(self, paint=numbered):
+        self.url, self.sent, self.stall_at, self._paint = "", [], None, paint
         self.on, self._connection = True, 0
 
     def drop(self):
@@ -44,7 +51,8 @@ class Camera:
             number = len(self.sent)
             time.sleep(max(0, began + (number - first) / RATE - time.monotonic()))
             self.sent.append(time.monotonic())
-            yield tile_picture({divmod(bit, 4): 0 for bit in range(16) if number >> bit & 1})
+            if self.stall_at is None or number < self.stall_at:
+                yield self._paint(number)
 
     def send_h264(self, target, kind, sound=None, **options):
         with av.open(target, "w", kind, options | {"flush_packets": "1"}) as output:
@@ -80,9 +88,9 @@ def web_server(handler, tls=None):
 
 
 @contextmanager
-def http_camera(kind):
+def http_camera(kind, paint=numbered):
     """A camera that asks for a password, and sends `mjpeg`, `mpegts` or fragmented `mp4`."""
-    camera = Camera()
+    camera = Camera(paint)
     expected = "Basic " + base64.b64encode(f"admin:{PASSWORD}".encode()).decode()
 
     class Handler(BaseHTTPRequestHandler):

@@ -14,21 +14,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from PIL import Image
-from starlette.exceptions import HTTPException
 
 from lookonce.inference.records import Result
 from lookonce.inference.video import DetectedFrame
 from lookonce.media.images import name_of, read_image
 from lookonce.media.pixels import Pixels, resize
 from lookonce.server.access import check_key
-from lookonce.server.metrics import Metrics
-from lookonce.server.middleware import Envelope, refusal
-from lookonce.server.running import listen
+from lookonce.server.middleware import guarded_app
+from lookonce.server.running import Server
 from lookonce.server.settings import Settings
 from lookonce.tracking import Counter
 from lookonce.views.counts import describe_counts, describe_labels
@@ -147,9 +144,7 @@ class LivePage:
         return state
 
     def _app(self) -> FastAPI:
-        app = FastAPI(openapi_url=None)
-        app.add_middleware(Envelope, settings=self._settings, metrics=Metrics(int, int))
-        app.add_exception_handler(HTTPException, refusal)
+        app = guarded_app(self._settings)
 
         @app.get("/")
         async def page() -> Response:
@@ -165,13 +160,8 @@ class LivePage:
         return app
 
     def __enter__(self) -> Self:
-        listener = self._running.enter_context(listen("127.0.0.1", self._port, self._settings))
-        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        server = uvicorn.Server(uvicorn.Config(self._app(), log_level="warning", ws="none"))
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        self._running.callback(thread.join)
-        self._running.callback(setattr, server, "should_exit", True)
+        server = Server(self._app(), "127.0.0.1", self._port, self._settings)
+        self.url = self._running.enter_context(server).url
         log.info("showing on %s", self.url)
         return self
 
