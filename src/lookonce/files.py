@@ -72,12 +72,6 @@ def write_output(path: Path, content: bytes | str) -> None:
     write_whole(path, content)
 
 
-def check_replaceable(path: Path) -> None:
-    """Refuse an output's path if a file that lookonce did not write is there."""
-    if not may_replace(path):
-        raise LookonceError(f"{path}: was not written by lookonce; choose another name")
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write; it takes the place of `path` only if the block succeeds."""

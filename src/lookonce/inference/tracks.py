@@ -56,7 +56,8 @@ def count_frames(
         events = counter.update(frame.detections, time=frame.time)
         if is_last:
             events += counter.finish()
-        yield CountedFrame(**vars(frame) | {"events": tuple(events)})
+        values: dict[str, Any] = {**vars(frame), "events": tuple(events)}
+        yield CountedFrame(**values)
 
 
 def _check_regions(counter: Counter, frame: Frame) -> None:

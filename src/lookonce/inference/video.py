@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import chain
 from typing import Any
 
@@ -58,7 +58,8 @@ def detect_frames(
 
 
 def _with(frame: Frame, found: Detections) -> DetectedFrame:
-    return DetectedFrame(**vars(frame) | {"detections": found})
+    own = {field.name: getattr(frame, field.name) for field in fields(Frame)}
+    return DetectedFrame(**own, detections=found)
 
 
 def detect_video(

@@ -84,7 +84,7 @@ def camera_input(number: int) -> tuple[str, str, dict[str, str]]:
 def _open(name: str, kind: str | None, options: dict[str, str]) -> InputContainer:
     # Each kind of stream reads only some of the options, and PyAV 19 warns of the rest.
     warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)
-    return av.open(
+    container: InputContainer = av.open(
         name,
         "r",
         kind,
@@ -92,6 +92,7 @@ def _open(name: str, kind: str | None, options: dict[str, str]) -> InputContaine
         timeout=None if name.startswith("file:") else TIMEOUT_SECONDS,
         **_LENIENT_TAGS,
     )
+    return container
 
 
 def _cause(error: av.FFmpegError, source: Path | Address) -> str:
