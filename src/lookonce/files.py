@@ -11,8 +11,6 @@ from typing import IO
 
 from lookonce.errors import LookonceError
 
-from lookonce.errors import LookonceError
-
 SIGNATURE = b"Written by lookonce, which may replace this file"
 """Outputs carry this in a comment near an end, so that a rerun can tell them from other files."""
 

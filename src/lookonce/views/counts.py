@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from lookonce.files import SIGNATURE, check_replaceable, write_whole
+from lookonce.files import SIGNATURE, write_output
 from lookonce.inference.tracks import CountedFrame
 from lookonce.media.spreadsheet import Row, Spreadsheet
 from lookonce.tracking import Counter, Event
@@ -123,10 +123,9 @@ def _row(frame: CountedFrame, event: Event) -> Row:
 
 def write_summary(counters: Mapping[str, Counter], path: str | os.PathLike[str]) -> None:
     """Write the summary of each source's counter, as `lookonce track --summary` does."""
-    check_replaceable(Path(path))
     summaries = {source: counter.summary() for source, counter in counters.items()}
     summary = next(iter(summaries.values())) if len(summaries) == 1 else _joined(summaries)
-    write_whole(Path(path), json.dumps(summary | {"comment": SIGNATURE.decode()}, indent=1) + "\n")
+    write_output(Path(path), json.dumps(summary | {"comment": SIGNATURE.decode()}, indent=1) + "\n")
 
 
 def _joined(summaries: dict[str, dict[str, Any]]) -> dict[str, Any]:
