@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from lookonce.views.tracks import TrackDrawing
     from lookonce.views.video import annotate_video, draw_frame, write_frames
 
+__version__ = "0.1.0"
 __all__ = [
     "Counter",
     "Dataset",

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import lookonce
 from toys import tile_graph, tile_picture
 
 
@@ -63,6 +64,10 @@ def test_bad_files_are_named_and_the_rest_are_done(cli, tile_model, tmp_path):
 def test_a_command_that_cannot_run_exits_with_2(cli, tmp_path):
     result = cli("detect", save(tmp_path / "a.jpg"), "--model", tmp_path / "absent.onnx")
     assert (result.returncode, result.stdout, len(result.stderr.splitlines())) == (2, "", 1)
+
+
+def test_the_version(cli):
+    assert cli("--version").stdout == f"lookonce {lookonce.__version__}\n"
 
 
 def test_names_stay_text(cli, tmp_path):

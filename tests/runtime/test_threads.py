@@ -33,7 +33,9 @@ def test_a_containers_quota(tmp_path, groups, files, quota):
 def test_threads_follow_the_quota(monkeypatch):
     monkeypatch.setattr(cores.os, "sched_getaffinity", lambda _: range(16), raising=False)
     monkeypatch.setattr(cores, "cpu_quota", lambda: 1.5)
-    assert from_graph(tile_graph(), "tiles").threads == 2
+    monkeypatch.setattr(cores.os, "cpu_count", lambda: 16)
+    model = from_graph(tile_graph(), "tiles")
+    assert model.threads == model.session.get_session_options().intra_op_num_threads == 2
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,11 @@
 import io
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+import lookonce
 from lookonce.cli import (
     anchors,
     bench,
@@ -19,7 +21,7 @@ from lookonce.cli import (
     track,
     train,
 )
-from lookonce.cli.console import notice, show_logs
+from lookonce.cli.console import notice, say, show_logs
 from lookonce.errors import LookonceError
 
 app = typer.Typer(
@@ -39,6 +41,21 @@ app.command("explain")(explain.command)
 app.command("export")(export.command)
 app.command("serve")(serve.command)
 app.command("bench")(bench.command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"lookonce {lookonce.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

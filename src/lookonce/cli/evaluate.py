@@ -30,7 +30,8 @@ def command(
     dataset: DatasetPath,
     images: Images = None,
     split: Annotated[
-        str | None, Option(help="train, val or test. Default: val, or else test, or else train.")
+        str | None,
+        Option(help="train, val or test. Default: val, test, the run's held-out images, train."),
     ] = None,
     model: Annotated[
         str | None,

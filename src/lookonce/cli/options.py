@@ -50,7 +50,7 @@ Show = Annotated[
 ShowPort = Annotated[int, Option(min=0, max=65535, help="The port of --show. 0 takes any.")]
 Rename = Annotated[
     list[str] | None,
-    Option(help="The dataset's names for the model's classes: motorbike=motorcycle,sofa=couch."),
+    Option(help="The dataset's names for the model's classes: car=vehicle,bus=vehicle."),
 ]
 
 

@@ -7,6 +7,7 @@ import logging
 import os
 import re
 import zlib
+from contextlib import suppress
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -123,6 +124,11 @@ def from_graph(
     names: Path | None = None,
 ) -> Model:
     """Open a serialised ONNX graph, from lookonce or another tool; `name` is for messages."""
+    if LAYOUT_KEY.encode() in graph:
+        from lookonce.runtime.graph_edit import without_layout
+
+        with suppress(Exception):  # whatever is wrong with it, ONNX Runtime says below
+            graph = without_layout(graph)
     session = _session(graph, name, threads, provider)
     metadata = session.get_modelmeta().custom_metadata_map
     if METADATA_KEY not in metadata:
@@ -131,12 +137,7 @@ def from_graph(
         return from_graph(foreign_graph(graph, session, name, names), name, threads, provider)
     if names:
         raise ModelError(f"{name}: holds its own class names; leave out names")
-    description = Description.from_json(metadata[METADATA_KEY], name)
-    if LAYOUT_KEY in metadata:
-        from lookonce.runtime.graph_edit import without_layout
-
-        return from_graph(without_layout(graph), name, threads, provider)
-    model = Model(graph, description, session)
+    model = Model(graph, Description.from_json(metadata[METADATA_KEY], name), session)
     _check_class_count(model, name)
     return model
 
@@ -145,22 +146,24 @@ def _session(graph: bytes, name: str, threads: int | None, provider: str) -> Any
     try:
         session = open_session(graph, threads, provider)
     except Exception as error:  # ONNX Runtime's exceptions share no base of their own
-        cause = first_line(error)
-        if _TOO_NEW.search(cause):
-            raise ModelError(
-                f"{name}: is from a later version of ONNX than the installed onnxruntime reads; "
-                "upgrade onnxruntime, or export the model with an earlier opset"
-            ) from error
-        if provider != "CPU":
-            raise ProviderError(
-                f"{name}: the {provider} provider cannot run it ({cause})"
-            ) from error
-        raise ModelError(f"{name}: not a whole ONNX model ({cause}); copy it again") from error
+        raise _cannot_run(name, provider, error) from error
     if provider_of(session) != provider:
         raise ProviderError(
             f"the {provider} provider did not start; check its driver and libraries"
         )
     return session
+
+
+def _cannot_run(name: str, provider: str, error: Exception) -> ModelError:
+    cause = first_line(error)
+    if _TOO_NEW.search(cause):
+        return ModelError(
+            f"{name}: is from a later version of ONNX than the installed onnxruntime reads; "
+            "upgrade onnxruntime, or export the model with an earlier opset"
+        )
+    if provider != "CPU":
+        return ProviderError(f"{name}: the {provider} provider cannot run it ({cause})")
+    return ModelError(f"{name}: not a whole ONNX model ({cause}); copy it again")
 
 
 def _check_class_count(model: Model, name: str) -> None:
@@ -169,7 +172,7 @@ def _check_class_count(model: Model, name: str) -> None:
     try:
         scores = model.run(np.zeros((1, 3, height, width), np.float32))[1]
     except Exception as error:  # ONNX Runtime's, again
-        raise ModelError(f"{name}: does not run ({first_line(error)}); export it again") from error
+        raise _cannot_run(name, model.provider, error) from error
     if scores.shape[-1] != len(model.description.classes):
         raise ModelError(
             f"{name}: names {len(model.description.classes)} classes, and scores "

@@ -95,6 +95,8 @@ class Pipeline:
             paths = [each.path for each in find_inputs(os.fspath(source), IMAGE_SUFFIXES)]
         except LookonceError as error:
             return [_done(self._failed(source, error))]
+        except OSError as error:
+            return [_done(self._failed(source, ImageError(f"{error.filename}: {error.strerror}")))]
         found = [source] if paths == [Path(source)] else paths
         return [partial(self._prepare_or_fail, each, keep) for each in found]
 

@@ -88,8 +88,10 @@ def network_of(model: ModelProto) -> ModelProto:
 
 
 def without_layout(graph: bytes) -> bytes:
-    """A serialised `raw` or `nms` export as a model that keeps the contract in `Description`."""
+    """A serialised `raw` or `nms` export as the network inside it. Any other graph as it is."""
     model = onnx.load_model_from_string(graph)
+    if all(each.key != LAYOUT_KEY for each in model.metadata_props):
+        return graph
     network = network_of(model)
     network.metadata_props.extend(each for each in model.metadata_props if each.key != LAYOUT_KEY)
     serialised: bytes = network.SerializeToString()

@@ -9,6 +9,7 @@ from typing import Any
 
 from lookonce.boxes import Floats
 from lookonce.errors import ModelError
+from lookonce.runtime.cores import usable_cores
 from lookonce.runtime.description import METADATA_KEY, Description
 from lookonce.runtime.session import open_session, provider_of
 
@@ -40,7 +41,7 @@ class Model:
 
     def __init__(self, graph: bytes, description: Description, session: Any) -> None:
         self.graph, self.description, self.session = graph, description, session
-        self.threads: int = session.get_session_options().intra_op_num_threads
+        self.threads: int = session.get_session_options().intra_op_num_threads or usable_cores()
         self.path: Path | None = None
         self.reopen: Callable[[], Model] | None = None
         self._lock = threading.Lock()

@@ -40,10 +40,11 @@ def provider_of(session: Any) -> str:
 
 
 def open_session(graph: bytes, threads: int | None = None, provider: str = "CPU") -> Any:
-    """An inference session, on `threads` threads or else one for each usable core."""
+    """An inference session, on `threads` threads or else one for each usable physical core."""
     runtime = onnxruntime()
     options = runtime.SessionOptions()
-    options.intra_op_num_threads = threads or usable_cores()
+    cores = usable_cores()
+    options.intra_op_num_threads = threads or (0 if cores == os.cpu_count() else cores)
     options.log_severity_level = 4  # failures come back as exceptions
     # A worker that spins while it waits takes a core from whatever else could use it, but one that
     # sleeps between layers makes a small network a third slower. From 1.27 it can wait briefly.
