@@ -1,55 +1,69 @@
-"""Load on a `lookonce serve` of its own, on loopback, against `lookonce detect` on a folder.
+"""A `lookonce serve` of its own, on loopback, against a one-thread process on each core.
 
-python benchmarks/server_load.py PHOTOS [--model M] [--requests 5000] [--clients 8]
+python benchmarks/server_load.py PHOTOS [--model M] [--requests 500] [--against OTHER/src]
 
-One request in ten is bad. The exit status is 1 if any answer is wrong.
+The clients share the server's cores. With `--against`, one client alone also asks the server of
+another version's source, photo by photo in turn. The exit status is 1 if any answer is wrong.
 """
 
 import argparse
 import json
+import os
 import re
+import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from yardstick import detect_each, split_rate
 
+import lookonce
 from lookonce.media.images import IMAGE_SUFFIXES
 from lookonce.media.sources import files_below
 
-LOOKONCE = (sys.executable, "-m", "lookonce")
-MOST_PHOTOS = 250
-STAGES = 5
+MAX_PHOTOS = 100
+ROUNDS = 3
 
 Case = tuple[bytes, list[Any] | None]
-"""An upload, and its detections, or None if it must be refused."""
+"""A request's body, and its detections, or None if it must be refused."""
 
 
-def detect_folder(photos: list[Path], model: str, count: int) -> tuple[list[Any], float]:
-    """Each photo's detections, and photos a second from the first line of JSON to the last."""
-    names = [str(photos[index % len(photos)]) for index in range(max(count, len(photos)))]
-    command = [*LOOKONCE, "detect", *names, "--model", model, "--json"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        assert process.stdout
-        lines = [(time.perf_counter(), line) for line in process.stdout]
-    if process.returncode:
-        sys.exit(process.returncode)
-    answers = [json.loads(line)["detections"] for _, line in lines[: len(photos)]]
-    return answers, (len(lines) - 1) / (lines[-1][0] - lines[0][0])
+def form(content: bytes) -> bytes:
+    head = b'--boundary\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+    return head + content + b"\r\n--boundary--\r\n"
+
+
+@contextmanager
+def serving(model: str, source: Path | None = None) -> Iterator[int]:
+    """Yield the port of a server, which runs the package in `source` if that is given."""
+    command = [sys.executable, "-m", "lookonce", "serve", "--model", model, "--port", "0"]
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    with subprocess.Popen(command, stderr=subprocess.PIPE, env=environment) as server:
+        try:
+            assert server.stderr
+            line = next(line for line in server.stderr if line.startswith(b"serving"))
+            yield int(line.rpartition(b":")[2])
+        finally:
+            server.terminate()
+
+
+def connect(port: int) -> closing[HTTPConnection]:
+    return closing(HTTPConnection("127.0.0.1", port, timeout=120))
 
 
 def ask(connection: HTTPConnection, case: Case) -> tuple[bool, float]:
     """Whether the answer is right, and the seconds that it took."""
-    content, expected = case
-    head = b'--boundary\r\nContent-Disposition: form-data; name="image"; filename="a"\r\n\r\n'
+    body, expected = case
     kind = {"Content-Type": "multipart/form-data; boundary=boundary"}
     began = time.perf_counter()
-    connection.request("POST", "/v1/detect", head + content + b"\r\n--boundary--\r\n", kind)
+    connection.request("POST", "/v1/detect", body, kind)
     response = connection.getresponse()
     answer, seconds = json.load(response), time.perf_counter() - began
     if expected is None:
@@ -57,13 +71,28 @@ def ask(connection: HTTPConnection, case: Case) -> tuple[bool, float]:
     return answer.get("detections") == expected, seconds
 
 
-def client(port: int, cases: list[Case]) -> list[tuple[bool, float]]:
-    with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
-        return [ask(connection, case) for case in cases]
+def load(port: int, cases: list[Case], clients: int) -> tuple[int, float]:
+    """The count of wrong answers, and requests a second."""
+
+    def client(index: int) -> int:
+        with connect(port) as connection:
+            return sum(not ask(connection, case)[0] for case in cases[index::clients])
+
+    with ThreadPoolExecutor(clients) as pool:
+        began = time.perf_counter()
+        return sum(pool.map(client, range(clients))), len(cases) / (time.perf_counter() - began)
+
+
+def alone(ports: list[int], cases: list[Case]) -> list[float]:
+    """For each server, the median of the milliseconds that one client waits."""
+    with ExitStack() as stack:
+        connections = [stack.enter_context(connect(port)) for port in ports]
+        rows = [[ask(connection, case)[1] for connection in connections] for case in cases]
+    return [1000 * statistics.median(column) for column in zip(*rows, strict=True)]
 
 
 def megabytes(port: int) -> str:
-    with closing(HTTPConnection("127.0.0.1", port, timeout=120)) as connection:
+    with connect(port) as connection:
         connection.request("GET", "/metrics")
         text = connection.getresponse().read().decode()
     resident = re.search(r"^process_resident_memory_bytes (\S+)", text, re.MULTILINE)
@@ -74,53 +103,35 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
     parser.add_argument("--model", default="default")
-    parser.add_argument("--requests", type=int, default=5000)
+    parser.add_argument("--requests", type=int, default=500, help="in each round")
     parser.add_argument("--clients", type=int, default=8)
+    parser.add_argument("--against", type=Path)
     options = parser.parse_args()
 
-    photos = files_below(options.photos, IMAGE_SUFFIXES)[: min(MOST_PHOTOS, options.requests)]
-    answers, folder_rate = detect_folder(photos, options.model, options.requests // STAGES)
-    good: list[Case] = [(p.read_bytes(), found) for p, found in zip(photos, answers, strict=True)]
-    limit = max(len(content) for content, _ in good) // 10**6 + 2
-    first = good[0][0]
-    bad = [first[: len(first) // 2], bytes(5000), b"P6 30000 30000 255 ", bytes(limit * 10**6 + 1)]
-    cases: list[Case] = [
-        (bad[index // 10 % len(bad)], None) if index % 10 == 9 else good[index % len(good)]
-        for index in range(options.requests)
-    ]
+    photos = files_below(options.photos, IMAGE_SUFFIXES)[: min(MAX_PHOTOS, options.requests)]
+    results = lookonce.load(options.model).stream(photos)
+    answers = [result.detections.to_json() for result in results]
+    good: list[Case] = [(form(p.read_bytes()), a) for p, a in zip(photos, answers, strict=True)]
+    cases, paths = (list(islice(cycle(each), options.requests)) for each in (good, photos))
+    damaged = [photos[0].read_bytes()[:2000], bytes(5000), b"P6 30000 30000 255 "]
+    bad: list[Case] = [(form(content), None) for content in damaged * 4]
 
-    settings = ["--model", options.model, "--port", "0", "--max-upload-mb", str(limit)]
-    results: list[tuple[bool, float]] = []
-    memory, seconds = [], 0.0
-    with (
-        subprocess.Popen([*LOOKONCE, "serve", *settings], stderr=subprocess.PIPE) as server,
-        ThreadPoolExecutor(options.clients + 1) as pool,
-    ):
-        try:
-            assert server.stderr
-            serving = next(line for line in server.stderr if line.startswith(b"serving"))
-            port = int(serving.rpartition(b":")[2])
-            pool.submit(server.stderr.read)
-            alone = client(port, good[:100])
-            share = -(-len(cases) // STAGES)
-            for start in range(0, len(cases), share):
-                stage, began = cases[start : start + share], time.perf_counter()
-                turns = [stage[index :: options.clients] for index in range(options.clients)]
-                for answered in pool.map(lambda each: client(port, each), turns):
-                    results += answered
-                seconds += time.perf_counter() - began
-                memory.append(megabytes(port))
-        finally:
-            server.terminate()
-
-    wrong = sum(not right for right, _ in results + alone)
-    rate = sum(expected is not None for _, expected in cases) / seconds
-    print(f"{len(results)} requests from {options.clients} clients, {wrong} answered wrongly")
-    print(f"{rate:.1f} photos/s, {rate / folder_rate:.0%} of detect's {folder_rate:.1f} on files")
-    for title, timed in (("one client", alone), (f"{options.clients} clients", results)):
-        middle, late = np.percentile([took * 1000 for _, took in timed], [50, 99])
-        print(f"{title}: median {middle:.1f} ms, 99th percentile {late:.1f} ms")
-    print(f"resident MB after each of {len(memory)} stages: {', '.join(memory)}")
+    with ExitStack() as stack:
+        ports = [stack.enter_context(serving(options.model))]
+        if options.against:
+            ports.append(stack.enter_context(serving(options.model, options.against)))
+        wrong, _ = load(ports[0], bad + good, options.clients)
+        ratios = []
+        for _ in range(ROUNDS):
+            yardstick = split_rate(detect_each, paths, model=options.model)
+            errors, rate = load(ports[0], cases, options.clients)
+            wrong += errors
+            ratios.append(rate / yardstick)
+            print(f"{rate:.1f} photos/s against {yardstick:.1f}; {megabytes(ports[0])} MB resident")
+        waits = alone(ports, cases[: len(cases) // 2 + 1])
+    print(f"{options.clients} clients: {statistics.median(ratios):.0%}, {wrong} answered wrongly")
+    other = f", {waits[0] / waits[1]:.2f} of the other's {waits[1]:.1f}" if options.against else ""
+    print(f"one client: a median of {waits[0]:.1f} ms{other}")
     sys.exit(1 if wrong else 0)
 
 

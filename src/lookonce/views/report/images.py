@@ -94,7 +94,8 @@ def _panel(
 ) -> str:
     marks = sorted(marks, key=lambda mark: mark[2] not in ("wrong", "missed"))[:_MAX_BOXES]
     font = 14 * max(size[0] / 560, size[1] / 450)
-    boxes, texts = [], []
+    boxes: list[str] = []
+    texts: list[str] = []
     scaled, height = np.reshape([mark[0] for mark in marks], (-1, 4)) * scale, round(1.2 * font)
     corners = scaled.round().astype(np.int64)
     space = LabelSpace((round(size[0]), round(size[1])), corners, height)
