@@ -3,6 +3,7 @@
 import ipaddress
 import re
 import secrets
+from functools import lru_cache
 
 from fastapi import HTTPException, Request
 
@@ -13,7 +14,7 @@ def check_origin(request: Request, settings: Settings) -> None:
     """Refuse a request that a page of another site made a browser send."""
     host = request.headers.get("host", "localhost")
     # A site can point its own name at 127.0.0.1 (DNS rebinding), but the name stays in Host.
-    if settings.local_only and not _is_local(re.sub(r":\d*$", "", host).strip("[]").lower()):
+    if settings.local_only and not _is_local(host):
         raise HTTPException(
             403, "without an API key, this server answers only to localhost; give it one"
         )
@@ -27,7 +28,9 @@ def check_origin(request: Request, settings: Settings) -> None:
         raise HTTPException(403, "requests from other sites' pages are refused")
 
 
+@lru_cache(maxsize=16)
 def _is_local(host: str) -> bool:
+    host = re.sub(r":\d*$", "", host).strip("[]").lower()
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

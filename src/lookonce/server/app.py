@@ -1,5 +1,6 @@
 """The routes."""
 
+from collections.abc import Callable, Coroutine
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
+from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -25,6 +27,18 @@ from lookonce.views.page import LABELS_SCRIPT
 
 PAGE = Path(__file__).parent / "page"
 
+Endpoint = Callable[[Request], Coroutine[Any, Any, Response]]
+
+
+class _Direct(APIRoute):
+    """Calls its endpoint with the request, and runs no dependencies: they only document it.
+
+    FastAPI's handling of parameters would add to every picture's latency.
+    """
+
+    def get_route_handler(self) -> Endpoint:
+        return self.endpoint
+
 
 def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
     """The ASGI application that `lookonce serve` runs."""
@@ -39,9 +53,18 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
     scheme = [Depends(HTTPBearer(auto_error=False))] if settings.api_key else []  # for OpenAPI
     private = APIRouter(dependencies=[*scheme, Depends(key_in_header)])
 
-    @private.post("/v1/detect", **schemas.documented(schemas.DetectOptions, schemas.Found))
+    def upload_route(path: str, **options: Any) -> Callable[[Endpoint], None]:
+        add = app.router.add_api_route
+        return partial(add, path, methods=["POST"], route_class_override=_Direct, **options)
+
+    @upload_route(
+        "/v1/detect",
+        dependencies=scheme,
+        **schemas.documented(schemas.DetectOptions, schemas.Found),
+    )
     async def detect(request: Request) -> Response:
         """The objects in one picture, as `lookonce detect --json` gives them."""
+        check_key(request, settings)
         async with uploads.receive(request) as form:
             options = schemas.parse(schemas.DetectOptions, form.fields)
             work = partial(answers.detections, detector, form, options)
@@ -49,7 +72,7 @@ def create_app(detector: Detector, settings: Settings | None = None) -> FastAPI:
         metrics.count_objects(answer["detections"])
         return JSONResponse(answer)
 
-    @app.post(
+    @upload_route(
         "/v1/vision/detection",
         **schemas.documented(schemas.DeepStackOptions, schemas.Predictions, api_key="The key."),
     )
