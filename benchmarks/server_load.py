@@ -3,7 +3,7 @@
 python benchmarks/server_load.py PHOTOS [--model M] [--requests 500] [--against OTHER/src]
 
 The clients share the server's cores. With `--against`, one client alone also asks the server of
-another version's source, photo by photo in turn. The exit status is 1 if any answer is wrong.
+another version's source, a few photos each in turn. The exit status is 1 if any answer is wrong.
 """
 
 import argparse
@@ -30,6 +30,7 @@ from lookonce.media.sources import files_below
 
 MAX_PHOTOS = 100
 ROUNDS = 3
+TURN = 8
 
 Case = tuple[bytes, list[Any] | None]
 """A request's body, and its detections, or None if it must be refused."""
@@ -85,10 +86,12 @@ def load(port: int, cases: list[Case], clients: int) -> tuple[int, float]:
 
 def alone(ports: list[int], cases: list[Case]) -> list[float]:
     """For each server, the median of the milliseconds that one client waits."""
-    with ExitStack() as stack:
-        connections = [stack.enter_context(connect(port)) for port in ports]
-        rows = [[ask(connection, case)[1] for connection in connections] for case in cases]
-    return [1000 * statistics.median(column) for column in zip(*rows, strict=True)]
+    waits: dict[int, list[float]] = {port: [] for port in ports}
+    for start in range(0, len(cases), TURN):
+        for port in ports:
+            with connect(port) as connection:
+                waits[port] += [ask(connection, case)[1] for case in cases[start : start + TURN]]
+    return [1000 * statistics.median(waits[port]) for port in ports]
 
 
 def megabytes(port: int) -> str:

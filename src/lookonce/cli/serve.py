@@ -41,7 +41,7 @@ def command(
         int, Option(min=1, help="Connections that may be open at once.")
     ] = Settings.max_connections,
     workers: Annotated[
-        int | None, Option(min=1, help="Pictures worked on at once. Default: one a core.")
+        int | None, Option(min=1, help="Pictures worked on at once. Default: cores + 1.")
     ] = None,
     log_requests: Annotated[
         bool, Option("--log-requests", help="Print a line for each request.")

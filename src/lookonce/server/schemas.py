@@ -20,8 +20,12 @@ class Options(BaseModel):
 
 class DetectOptions(Options, extra="forbid"):
     conf: Confidence = None
-    iou: float | None = Field(default=None, ge=0, le=1, description="NMS's threshold, as in `detect`.")
-    preview: bool = Field(default=False, description="Also give a small upright JPEG of the picture.")
+    iou: float | None = Field(
+        default=None, ge=0, le=1, description="NMS's threshold, as in `detect`."
+    )
+    preview: bool = Field(
+        default=False, description="Also give a small upright JPEG of the picture."
+    )
 
 
 class DeepStackOptions(Options):

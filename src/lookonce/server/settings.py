@@ -23,7 +23,7 @@ class Settings:
     no_auth: answer anyone, without a key.
     max_upload_mb: the largest request. All requests together may hold `uploads_held` times that.
     max_queue: how many uploaded pictures may wait for a worker.
-    workers: how many pictures are decoded and detected at once. The default is one a core.
+    workers: how many pictures are decoded and detected at once. By default, the cores plus one.
     upload_seconds: the time that a client has to send a request's headers, and again its body.
     max_decode_mb: the memory for decoding large pictures. They wait for their share of it.
     max_connections: past this many, a new connection takes the place of the least deserving.

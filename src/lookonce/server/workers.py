@@ -3,8 +3,6 @@
 import asyncio
 import traceback
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from fastapi import HTTPException, Request
 from starlette.requests import ClientDisconnect
@@ -17,11 +15,8 @@ from lookonce.media.images import decoding_bytes
 from lookonce.server.forms import Form
 from lookonce.server.memory import DecodingMemory
 from lookonce.server.settings import MEGABYTE, Settings
+from lookonce.server.threads import Answer, WarmThreads
 from lookonce.server.uploads import busy
-
-Answer = TypeVar("Answer")
-
-_MIN_WORKERS = 2  # so that one slow picture does not hold up all others
 
 
 class Workers:
@@ -29,9 +24,10 @@ class Workers:
 
     def __init__(self, detector: Detector, settings: Settings) -> None:
         self.load = 0
-        count = settings.workers or max(_MIN_WORKERS, detector.model.threads)
+        # The extra one keeps the cores busy while another waits for the interpreter's lock.
+        count = settings.workers or detector.model.threads + 1
         self._capacity = count + settings.max_queue
-        self._threads = ThreadPoolExecutor(count)
+        self._threads = WarmThreads(count)
         self._memory = DecodingMemory(round(settings.max_decode_mb * MEGABYTE))
         self._min_side = min_decoded_side(detector.description)
 
