@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
 
+import cv2
 from typer import Option
 
 import lookonce
@@ -72,6 +73,7 @@ def command(
         cfg=cfg,
         names=names,
     )
+    cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
     with _naming_options():
         serve(detector, host, port, settings)
 
