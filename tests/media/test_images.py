@@ -9,8 +9,9 @@ import pytest
 from PIL import Image, ImageOps, PngImagePlugin
 
 from lookonce.errors import ImageError, TooLargeError
-from lookonce.media.images import read_header, read_image
+from lookonce.media.images import IMAGE_SUFFIXES, read_header, read_image
 from lookonce.media.pixels import resize
+from lookonce.media.sources import find_inputs
 
 
 @pytest.fixture
@@ -199,6 +200,13 @@ def test_the_pixel_limit(tmp_path):
     (tmp_path / "large.png").write_bytes(blank_png(12_000, 8_400))
     with warnings.catch_warnings(action="error"):
         assert read_header(tmp_path / "large.png").width == 12_000
+
+
+def test_a_folders_unreadable_formats_are_named(tmp_path, caplog):
+    for name in ("a.jp2", "b.jpg", "c.NEF", "notes.txt"):
+        (tmp_path / name).touch()
+    assert [each.path.name for each in find_inputs(str(tmp_path), IMAGE_SUFFIXES)] == ["b.jpg"]
+    assert "a.jp2 and 1 more" in caplog.text
 
 
 def test_shrinking_does_not_alias():

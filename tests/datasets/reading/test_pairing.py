@@ -25,9 +25,10 @@ def test_a_suffix_in_the_labels_name_tells_images_apart(tmp_path):
 
 
 @pytest.mark.parametrize("stray", ["train/b_labels.txt", "train/b.txt.txt", "val/b.txt"])
-def test_while_a_label_has_no_image_no_image_is_taken_for_background(tmp_path, stray):
+@pytest.mark.parametrize("row", [CAT_ROW, "cat,20,10,60,50"])
+def test_an_unpaired_label_never_leaves_a_background_image(tmp_path, stray, row):
     files = dict.fromkeys(["train/a.png", "train/b.png", "val/c.png"], IMAGE)
-    files |= dict.fromkeys(["train/a.txt", "val/c.txt", stray], CAT_ROW)
+    files |= dict.fromkeys(["train/a.txt", "val/c.txt"], CAT_ROW) | {stray: row}
     dataset = open_dataset(lay_out(tmp_path, files | NAMES))
     assert (contents(dataset), dataset.left_out) == ({"a.png": [CAT]}, {"train": 1})
 

@@ -56,7 +56,7 @@ def claim(tree: Tree) -> list[Path]:
 
 def claim_loosely(tree: Tree) -> list[Path]:
     """Tables of images and numbers whose columns are not known, or the one that was given."""
-    row = rb"(?i)\.(jpe?g|png)\W+([^,;\n]*[,;])?(\d[\d.]*\W+){3}\d"
+    row = rb"(?im)^(?=.*\.(jpe?g|png)).*?(\d[,;\t|][ \d.]*){3}"
     return [file for file in _tables(tree) if file == tree.source or mentions(file, row, 4096)]
 
 
@@ -109,6 +109,10 @@ def _rows(file: Path) -> Iterator[_Row]:
 
 def _entries(tree: Tree, file: Path) -> list[Entry]:
     rows = list(_rows(file))
+    if rows and "class" not in rows[0].columns.roles:
+        log.info(
+            "%s has no class column, so every box is of the class %s", file.name, UNNAMED_CLASS
+        )
     open_images = bool(rows) and {"imageid", "labelname"} <= set(rows[0].columns.names)
     names = _open_images_names(tree) if open_images else {}
     points_unclear = _points_may_be_thousands([text for row in rows for text in row.box])

@@ -92,7 +92,7 @@ def cell_types(cells: Sequence[str]) -> str:
     def type_of(cell: str) -> str:
         if PurePath(cell).suffix.lower() in IMAGE_SUFFIXES:
             return "I"
-        return "N" if re.fullmatch(r"-?[\d.,]+", cell) else "T" if cell else " "
+        return "N" if re.fullmatch(r"-?[\d.,]+([eE][-+]?\d+)?", cell) else "T" if cell else " "
 
     return "".join(map(type_of, cells)).rstrip()
 

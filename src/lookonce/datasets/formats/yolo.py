@@ -17,7 +17,7 @@ from lookonce.datasets.reading.builder import Builder
 from lookonce.datasets.reading.entries import Entry
 from lookonce.datasets.reading.names import Names, is_names_file, names_in
 from lookonce.datasets.reading.pairing import Pair, pair_up, refuse_unread, unread_labels
-from lookonce.datasets.reading.parsing import GIVE_IMAGES, LabelError, read_lines
+from lookonce.datasets.reading.parsing import GIVE_IMAGES, LabelError, mentions, read_lines
 from lookonce.datasets.reading.paths import distinct, find_images, portable
 from lookonce.datasets.reading.split_lists import choose_lists
 from lookonce.datasets.reading.tree import (
@@ -115,7 +115,9 @@ def read_labels(
     pairs = pair_up(tree, having(files, ".txt"), images)
     pair_of = {image: pair for pair in pairs for image in pair.images}
     labels = [label for image in wanted for label in pair_of[image].labels]
-    orphans = [pair.labels[0] for pair in pairs if not pair.images and has_rows(pair.labels[0])]
+    folders = {label.parent for label in labels}
+    unpaired = (pair.labels[0] for pair in pairs if not pair.images)
+    orphans = [f for f in unpaired if has_rows(f) or (f.parent in folders and _has_numbers(f))]
     bare = [image for image in wanted if not pair_of[image].labels]
     unread = unread_labels(tree, having(files, *LABEL_SUFFIXES - {".txt"}), bare)
     long_rows = long_rows or survey(labels)
@@ -151,7 +153,7 @@ def read_labels(
         builder.fail(LabelError(label, None, cause, "unpaired label"))
     unused = (p.images[0] for p in pairs if p.labels and p.images and not wanted.keys() & p.images)
     builder.not_used(unused, f"are labelled but not named by {chosen_by}")
-    return {label.parent for label in labels}
+    return folders
 
 
 def _is_background(folder: Path) -> bool:
@@ -204,6 +206,11 @@ def _mirror(folder: Path) -> Path:
         if above.name.lower() in IMAGE_FOLDERS:
             return above.with_name("labels") / folder.relative_to(above)
     return folder
+
+
+def _has_numbers(file: Path) -> bool:
+    """Whether it could hold boxes in some other layout."""
+    return mentions(file, rb"([ \t,;]+-?\d[\d.]*){4}", 256) and not is_names_file(file)
 
 
 def _is_list(file: Path) -> bool:
