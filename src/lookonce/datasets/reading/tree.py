@@ -52,7 +52,7 @@ def split_named(name: str, among_other_words: bool = False) -> str | None:
 
 
 def having(files: Iterable[Path], *suffixes: str) -> list[Path]:
-    return [file for file in files if file.suffix.lower() in suffixes]
+    return [file for file in files if str(file).lower().endswith(suffixes)]
 
 
 class Tree:
