@@ -16,8 +16,9 @@ def command(
     images: Images = None,
 ) -> None:
     """Write a dataset's images, labels and splits again in another format."""
-    from lookonce.datasets import convert, open_dataset
+    from lookonce.datasets import check_destination, convert, open_dataset
 
+    check_destination(to, out)
     opened = open_dataset(dataset, images)
     with progress_bar() as bar:
         losses = convert(opened, to, out, progress=bar)
