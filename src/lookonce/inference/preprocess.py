@@ -31,9 +31,9 @@ class ResizeTransform:
     def to_image(self, boxes: Floats, clip: bool = True) -> Floats:
         """(N, 4) boxes in input pixels -> in image pixels, by default clipped to the image."""
         size = np.array(self.image * 2, np.float32)
-        resized = np.multiply(self.image, self.zoom) if self.zoom else self.resized
-        scale = size / np.array([*resized, *resized], np.float32)
-        moved: Floats = np.subtract(boxes, np.array(self.offset * 2, np.float32)) * scale
+        resized = [side * self.zoom for side in self.image] if self.zoom else self.resized
+        scale = size / np.array([*resized] * 2, np.float32)
+        moved: Floats = np.multiply(boxes - np.array(self.offset * 2, np.float32), scale)
         return np.clip(moved, 0, size) if clip else moved
 
 
