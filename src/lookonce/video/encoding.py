@@ -7,8 +7,9 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
-from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc
 from numpy.typing import NDArray
 
 from lookonce.errors import LookonceError
@@ -19,7 +20,8 @@ from lookonce.video.frames import SAMPLE_RATE
 _TICKS = 120_000  # a second; the common rates, 23.976 and 29.97 too, give whole numbers a frame
 _SOUND_SLACK = SAMPLE_RATE // 25  # sound that is out by less than this is simply joined on
 # Without B-frames, MP4 keeps uneven times and the last frame's duration exactly.
-_H264 = {"preset": "veryfast", "crf": "21", "bf": "0"}
+# Slower presets cost more than detection does. CABAC and deblocking win some size back cheaply.
+_H264 = {"bf": "0", "preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0", "crf": "23"}
 _RECORDED = {"movflags": "+faststart"}
 # Playable at every moment, whatever ends the process, and an ordinary MP4 once it is closed.
 _LIVE = {
@@ -40,7 +42,6 @@ class Encoder:
         self._lock = threading.Lock()
         self._open = ExitStack()
         self._output: av.container.OutputContainer | None = None
-        self._reformatter = VideoReformatter()
         self._early_sound: list[tuple[float, NDArray[np.float32]]] = []
         self._audio: av.AudioStream | None = None
         self._samples = 0
@@ -78,7 +79,7 @@ class Encoder:
         codec.width, codec.height = width + width % 2, height + height % 2  # as 4:2:0 needs
         self._video.time_base = codec.time_base = Fraction(1, _TICKS)
         codec.sample_aspect_ratio = pixel_aspect
-        codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
+        codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
         codec.flags |= av.codec.context.Flags.frame_duration.value
         codec.thread_type = "AUTO"
@@ -95,13 +96,9 @@ class Encoder:
             pixels = resize(pixels, width, height)
         if height % 2 or width % 2:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-        picture = self._reformatter.reformat(
-            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), "rgb24"),
-            format="yuv420p",
-            dst_colorspace=Colorspace.ITU709,
-            dst_color_range=ColorRange.MPEG,
-            threads=1,
-        )
+        # Several times faster than FFmpeg's scaler. OpenCV's matrix is that of BT.601.
+        planes = cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420)
+        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
         picture.pts, picture.time_base = round(time * _TICKS), Fraction(1, _TICKS)
         picture.duration = round(duration * _TICKS)
         return picture
