@@ -86,9 +86,10 @@ def watch(chunks: list[bytes], rate: int, cameras: int, model: str, seconds: flo
             run.communicate()
         server.shutdown()
     slowest = min(counts.values()) if len(counts) == cameras else 0
+    mean = sum(counts.values()) / cameras
     print(
-        f"{cameras} cameras that send {rate} frames/s: {sum(counts.values()) / cameras / seconds:.2f}"
-        f" frames/s of each are tracked, and {slowest / seconds:.1f} of the slowest"
+        f"{cameras} cameras that send {rate} frames/s: {mean / seconds:.2f} frames/s of each are "
+        f"tracked, and {slowest / seconds:.1f} of the slowest"
     )
 
 

@@ -20,8 +20,8 @@ from lookonce.video.frames import SAMPLE_RATE
 _TICKS = 120_000  # a second; the common rates, 23.976 and 29.97 too, give whole numbers a frame
 _SOUND_SLACK = SAMPLE_RATE // 25  # sound that is out by less than this is simply joined on
 # Without B-frames, MP4 keeps uneven times and the last frame's duration exactly.
-# Slower presets cost more than detection does. CABAC and deblocking win some size back cheaply.
-_H264 = {"bf": "0", "preset": "ultrafast", "x264-params": "cabac=1:deblock=0,0", "crf": "23"}
+# The next preset up costs more than decoding and detection together.
+_H264 = {"bf": "0", "preset": "ultrafast", "crf": "23"}
 _RECORDED = {"movflags": "+faststart"}
 # Playable at every moment, whatever ends the process, and an ordinary MP4 once it is closed.
 _LIVE = {
