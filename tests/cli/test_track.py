@@ -274,6 +274,18 @@ def test_the_docs_lead_from_an_address_to_hourly_counts(track, capsys):
     assert sum(int(row["count"]) for row in hourly) == len(crossings) >= 2
 
 
+def test_the_python_in_the_docs_does_what_the_command_does(track):
+    Path("road.mp4").rename("clip.mp4")
+    code = "\n".join(
+        re.findall(r"```python\n(.*?)```", (DOCS / "video.md").read_text("utf-8"), re.S)
+    )
+    exec(code.replace("lookonce.load()", "lookonce.load('squares.onnx')"), {})
+    track("clip.mp4", "--line", GATE, "--csv", "e.csv", "--summary", "s.json")
+    assert rows_of("events.csv") == rows_of() != []
+    assert summary_of("summary.json") == summary_of()
+    assert len(played(Path("out.mp4"))[0]) == 40
+
+
 @pytest.mark.real_data
 def test_the_car_sample_has_two_cars_each_way(track, data):
     clip = data / "videos/car-detection.mp4"

@@ -1,4 +1,6 @@
 import csv
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -41,3 +43,15 @@ def test_another_file_is_spared(tmp_path, content):
     with pytest.raises(LookonceError, match="was not written by lookonce"):
         Spreadsheet(path, ["a", "b"])
     assert path.read_bytes() == content
+
+
+def test_rows_wait_while_another_program_locks_the_file(tmp_path, monkeypatch):
+    sheet = Spreadsheet(tmp_path / "a.csv", ["a"])
+    sheet.add([{"a": 1}])
+    with monkeypatch.context() as locked:
+        locked.setattr(Path, "open", Mock(side_effect=PermissionError))
+        sheet.add([{"a": 2}], last=False)
+        with pytest.raises(PermissionError):
+            sheet.add([{"a": 3}])
+    sheet.add([], last=False)
+    assert rows_of(sheet.path) == [["a"], ["1"], ["2"], ["3"]]

@@ -109,7 +109,8 @@ def track_video(
             print(frame.detections.track_ids, frame.events)
         print(counter.crossings)
 
-    A track starts at a score above `detector.conf`, and weaker boxes may carry it on.
+    A track starts at a score above `detector.conf`, and weaker boxes may carry it on. With a
+    long `every`, the counter's `max_age` is raised to suit.
     """
     with as_reader(source, every, reconnect) as video:
         counter = counter or Counter(history=False)

@@ -5,6 +5,7 @@ import io
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from lookonce.errors import LookonceError
@@ -33,19 +34,27 @@ class Spreadsheet:
     ) -> None:
         self.path, self._columns, self._keep = Path(path), list(columns), keep
         self._lock = threading.Lock()
-        self._begun = False
+        self._begun, self._unwritten = False, b""
         if os.path.lexists(self.path) and not self._is_own():
             raise LookonceError(f"{path}: was not written by lookonce; choose another name")
 
-    def add(self, rows: Iterable[Row]) -> None:
-        """Append rows. A column that a row lacks, or holds None for, is left empty."""
+    def add(self, rows: Iterable[Row], *, last: bool = True) -> None:
+        """Append rows. A column that a row lacks, or holds None for, is left empty.
+
+        Excel locks a file that it shows. Unless these rows are the `last`, they then wait.
+        """
         text = _csv([_cell(row.get(column)) for column in self._columns] for row in rows)
         with self._lock:
-            if not self._begun or (text and not self.path.exists()):  # it may be moved away
+            self._unwritten += text
+            if not self._begun or (
+                self._unwritten and not self.path.exists()
+            ):  # it may be moved away
                 self._begin()
-            if text:
-                with self.path.open("ab") as file:
-                    file.write(text)
+            if self._unwritten:
+                patience = nullcontext() if last else suppress(PermissionError)
+                with patience, self.path.open("ab") as file:
+                    file.write(self._unwritten)
+                    self._unwritten = b""
 
     def _is_own(self) -> bool:
         if self.path.is_symlink() or not self.path.is_file():

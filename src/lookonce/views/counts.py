@@ -81,7 +81,7 @@ class EventLog:
         if waiting.rows and found.track_ids is not None:
             seen = zip(found.track_ids.tolist(), found.labels, strict=True)
             waiting.labels.update(each for each in seen if each[0] in waiting.labels)
-        self._sheet.add(waiting.take(frame.time - _VOTE_SECONDS) if frame.live else [])
+        self._sheet.add(waiting.take(frame.time - _VOTE_SECONDS) if frame.live else [], last=False)
 
     def flush(self, source: str) -> None:
         """Write the rows that wait, once `source` has ended."""
