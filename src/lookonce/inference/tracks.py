@@ -51,7 +51,7 @@ def count_frames(
     size = None
     for frame, is_last in _with_last(frames):
         if frame.size != size:
-            size = frame.size
+            size = counter.size = frame.size
             _check_regions(counter, frame)
         events = counter.update(frame.detections, time=frame.time)
         if is_last:

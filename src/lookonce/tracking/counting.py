@@ -9,12 +9,11 @@ from typing import Any, Literal, get_args
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
 from lookonce.tracking.history import History
-from lookonce.tracking.passages import Direction, LinePassage, Sighting, ZonePassage
+from lookonce.tracking.passages import Direction, LinePassage, ZonePassage
 from lookonce.tracking.regions import Line, Region, Zone
+from lookonce.tracking.sightings import Box, Sighting, WholeBox, sighting_of
 from lookonce.tracking.tracker import MAX_AGE, check_max_age, check_time
 
-# The dead band on each side of a line, and outside a zone, as a share of a box's shorter side.
-_MARGIN = 0.25
 # An object that has not been seen for longer than this many seconds occupies no zone.
 _OCCUPANCY_SECONDS = 1.0
 
@@ -66,6 +65,7 @@ class _Track:
     label: str
     start: float
     last: Sighting
+    whole: WholeBox
     lines: list[LinePassage]
     zones: list[ZonePassage]
     crossings: collections.Counter[tuple[str, Direction]] = field(
@@ -85,7 +85,8 @@ class Counter:
         events = counter.finish()
         counter.crossings  # {"gate": {"forward": {"car": 2}, "backward": {"car": 2}}}
 
-    size: the frame's (width, height). Lines and zones must fit it.
+    size: the frame's (width, height). Lines and zones must fit it, and lines allow for the
+        part of an object that its edges cut off.
     max_age: seconds unseen after which an object has gone; the same as the tracker's.
     history: whether to keep every track and visit for `summary`, in a temporary file.
     """
@@ -122,11 +123,10 @@ class Counter:
         events = []
         with self._lock:
             self._time = time = check_time(time, self._time)
-            for track_id, label, (x1, y1, x2, y2) in zip(
+            for track_id, label, box in zip(
                 track_ids, tracked.labels, tracked.boxes.tolist(), strict=True
             ):
-                centre, margin = ((x1 + x2) / 2, (y1 + y2) / 2), _MARGIN * min(x2 - x1, y2 - y1)
-                events += self._move(track_id, label, Sighting(time, centre, margin))
+                events += self._move(track_id, label, box, time)
             for track in list(self._tracks.values()):
                 if time - track.last.time > self.max_age:
                     events += self._retire(track)
@@ -209,17 +209,23 @@ class Counter:
             if passage.start is not None
         ]
 
-    def _move(self, track_id: int, label: str, now: Sighting) -> list[Event]:
+    def _move(self, track_id: int, label: str, box: Box, time: float) -> list[Event]:
+        now = sighting_of(box, time)
         track = self._tracks.get(track_id)
         if track is None:
             lines = [LinePassage(line, now) for line in self.lines]
             zones = [ZonePassage(zone) for zone in self.zones]
-            track = self._tracks[track_id] = _Track(track_id, label, now.time, now, lines, zones)
+            track = _Track(track_id, label, time, now, WholeBox(box, time, self.size), lines, zones)
+            self._tracks[track_id] = track
         before, track.last, track.label = track.last, now, label
         events = []
-        for line in track.lines:
-            if crossing := line.step(before, now):
-                events.append(self._cross(track, line.line.name, *crossing))
+        if track.lines:
+            entry, step = track.whole.move(box, time)
+            for line in track.lines:
+                if entry:
+                    line.note(*entry)
+                if crossing := line.step(*step):
+                    events.append(self._cross(track, line.line.name, *crossing))
         for zone in track.zones:
             events += [self._visit(track, zone.zone.name, *each) for each in zone.step(before, now)]
         return events

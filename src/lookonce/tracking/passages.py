@@ -5,19 +5,12 @@ crossed it, and a margin outside a zone to have left it. Times are those at whic
 the line or the outline, interpolated between frames.
 """
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from lookonce.tracking.regions import Line, Point, Zone
+from lookonce.tracking.regions import Line, Zone
+from lookonce.tracking.sightings import Sighting
 
 Direction = Literal["forward", "backward"]
-
-
-class Sighting(NamedTuple):
-    """Where an object's centre was, when, and by how many pixels jitter may have moved it."""
-
-    time: float
-    centre: Point
-    margin: float
 
 
 def _time_at(fraction: float, before: Sighting, after: Sighting) -> float:
@@ -34,14 +27,18 @@ class LinePassage:
         self._was_clear = self._is_clear(first)
 
     def step(self, before: Sighting, after: Sighting) -> tuple[Direction, float] | None:
-        fraction = self.line.crossing(before.centre, after.centre)
-        if fraction is not None:
-            self._net += 1 if self.line.offset(after.centre) > 0 else -1
-            self._time = _time_at(fraction, before, after)
+        self.note(before, after)
         if not self._is_clear(after):
             return None
         self._was_clear = True
         return self.settle()
+
+    def note(self, before: Sighting, after: Sighting) -> None:
+        """Allow for a step, which need not be the latest, without settling anything."""
+        fraction = self.line.crossing(before.centre, after.centre)
+        if fraction is not None:
+            self._net += 1 if self.line.offset(after.centre) > 0 else -1
+            self._time = _time_at(fraction, before, after)
 
     def settle(self) -> tuple[Direction, float] | None:
         """The crossing under way, if any. One that never left the line has crossed nothing."""

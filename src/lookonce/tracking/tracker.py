@@ -4,23 +4,56 @@ import math
 
 import lap
 import numpy as np
+from numpy.typing import NDArray
 
-from lookonce.boxes import Floats, Indices, areas, iou, to_centres, to_corners
+from lookonce.boxes import Floats, Indices, iou, nms, to_centres, to_corners
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
+from lookonce.tracking.motion import Motion
 
-MAX_AGE = 2.0
+MAX_AGE = 2.5
 DEFAULT_CONF = 0.5
+
+# A track takes a box if their log-likelihood and these terms add up to more than the threshold.
+_MATCH_THRESHOLD = -3.3
+_IOU_WEIGHT = 2.0
+_LOG_SCORE_WEIGHT = 5.0
+_SCORE_CHANGE_WEIGHT = 2.0  # of two objects that overlap, the hidden one goes on scoring less
+_OTHER_CLASS_WEIGHT = 2.0
+# Until the camera's shift is known, the threshold is this much lower.
+_CAMERA_SLACK = 4.0
+
+# Evidence is the sum of the log-odds of a track's scores, which are 0 at the model's threshold.
+_MAX_LOG_ODDS = 3.0
+_CONFIRMING_EVIDENCE = 1.2
+_FIRST_FRAME_EVIDENCE = 0.5
+_UNCONFIRMED_MAX_AGE = 0.3
+
+_TWIN_IOU = 0.8  # boxes that overlap this much are one object, whatever their classes
+_DUPLICATE_IOU = 0.4  # a box that overlaps a tracked one of its class this much starts no track
+
+_TRACK = np.dtype(
+    [
+        ("id", np.int64),  # 0 until it is confirmed
+        ("hits", np.int64),
+        ("seen", np.float64),
+        ("score", np.float64),
+        ("evidence", np.float64),
+    ]
+)
 
 
 class Tracker:
-    """Follows the objects in one camera's frames.
+    """Follows the objects in one camera's frames, by their boxes and scores alone.
 
         tracker = Tracker(conf=detector.conf)
         tracked = tracker.update(detector(frame, conf=tracker.low_conf), time=seconds)
 
     conf: the score above which the model is usually right. The default suits probabilities.
     max_age: seconds for which an object that is out of sight keeps its id.
+
+    A box above `conf` can start a track, and one above `low_conf` can carry a track on, as in
+    ByteTrack (Zhang et al., 2022).
     """
 
     def __init__(self, conf: float = DEFAULT_CONF, *, max_age: float = MAX_AGE) -> None:
@@ -28,52 +61,166 @@ class Tracker:
             raise LookonceError(f"conf is {conf}; give a number from 0 to 1")
         self.conf, self.low_conf, self.max_age = conf, conf / 3, check_max_age(max_age)
         self._time: float | None = None
+        self._step = math.inf
         self._last_id = 0
-        self._state = np.empty((0, 2, 4))
-        self._ids = np.empty(0, np.int64)
-        self._seen = np.empty(0)
-        self._votes: Floats = np.empty((0, 0))
+        self._classes: tuple[str, ...] = ()
+        # One row a track.
+        self._motion = Motion()
+        self._tracks = np.empty(0, _TRACK)
+        self._votes = np.empty((0, 0))  # the sum of its scores in each class
 
     def update(self, found: Detections, time: float) -> Detections:
-        """The objects of `found` that belong to confirmed tracks, with their `track_ids`."""
-        time = check_time(time, self._time)
-        if self._time is None:
-            self._votes = np.empty((0, len(found.classes)))
-        self._time = time
-        found = found[(found.scores > self.low_conf) & (areas(found.boxes) > 0)]
-        boxes = to_centres(found.boxes)
-        ages = (time - self._seen)[:, None]
-        predicted = self._state[:, 0] + self._state[:, 1] * ages
-        rows, columns = _assign(iou(to_corners(predicted), found.boxes) * found.scores)
-        error = boxes[columns] - predicted[rows]
-        self._state[rows, 0] = predicted[rows] + 0.7 * error
-        self._state[rows, 1, :2] += 0.2 * error[:, :2] / np.maximum(ages[rows], 0.1)
-        self._seen[rows] = time
-        self._votes[rows, found.class_ids[columns]] += found.scores[columns]
-        for row in rows[self._ids[rows] == 0]:
-            self._ids[row] = self._last_id = self._last_id + 1
-        labels = self._votes[rows].argmax(axis=1) if len(rows) else rows
-        tracked = Detections(
-            found.boxes[columns], found.scores[columns], labels, found.classes, self._ids[rows]
-        )
-        kept = (self._ids > 0) & (time - self._seen <= self.max_age)
-        new = found.scores > self.conf
-        new[columns] = False
-        count = int(new.sum())
-        born = np.stack([boxes[new], np.zeros((count, 4))], axis=1)
-        self._state = np.concatenate([self._state[kept], born])
-        self._ids = np.concatenate([self._ids[kept], np.zeros(count, np.int64)])
-        self._seen = np.concatenate([self._seen[kept], np.full(count, time)])
-        self._votes = np.concatenate([self._votes[kept], np.zeros((count, len(found.classes)))])
+        """The objects of `found` that belong to confirmed tracks, with their `track_ids`.
+
+        Give every frame, even one with no objects, and its time in seconds. Boxes, scores and
+        their order are `found`'s own; each class is a vote over the track so far.
+        """
+        previous = self._time
+        time = check_time(time, previous)
+        picked = self._pick(found)
+        self._advance(time)
+        corners, class_ids = found.boxes[picked].astype(np.float64), found.class_ids[picked]
+        boxes = np.ascontiguousarray(to_centres(corners).T)
+        log_odds = self._log_odds(found.scores[picked])
+        scores = 1 / (1 + np.exp(-log_odds))
+
+        steady = self._tracks["seen"] == previous
+        rows, columns = self._match(corners, boxes, scores, class_ids, steady)
+        if len(rows):
+            steady &= self._tracks["id"] > 0
+            self._motion.correct(rows, boxes[:, columns], scores[columns], steady[rows])
+        if len(new := _newcomers(corners, class_ids, log_odds > 0, columns)):
+            rows = np.concatenate([rows, self._add(boxes[:, new], scores[new])])
+            columns = np.concatenate([columns, new])
+        self._tracks["hits"][rows] += 1
+        self._tracks["seen"][rows] = time
+        self._tracks["score"][rows] = scores[columns]
+        self._tracks["evidence"][rows] += log_odds[columns]
+        self._votes[rows, class_ids[columns]] += scores[columns]
+        self._confirm(first_frame=previous is None)
+
+        order = np.argsort(columns)
+        order = order[self._tracks["id"][rows[order]] > 0]
+        tracked = self._result(found, rows[order], picked[columns[order]])
+        self._forget(time)
         return tracked
+
+    def _pick(self, found: Detections) -> Indices:
+        """The rows of `found` that are worth tracking."""
+        if len(found) and found.classes != self._classes:
+            if self._classes:
+                raise LookonceError("the classes have changed; use a new Tracker for another model")
+            self._classes, self._votes = found.classes, np.empty((0, len(found.classes)))
+        x1, y1, x2, y2 = found.boxes.T
+        sound = (x1 < x2) & (y1 < y2) & np.isfinite(found.boxes).all(axis=1)
+        rows = np.flatnonzero(sound & (found.scores > self.low_conf))
+        if len(set(found.class_ids[rows].tolist())) > 1:
+            rows = rows[np.sort(nms(found.boxes[rows], found.scores[rows], None, 0, _TWIN_IOU))]
+        return rows
+
+    def _log_odds(self, scores: Floats) -> Floats:
+        """Scores on a scale that is the same for every model: 0 at `conf`."""
+        conf = min(max(self.conf, 1e-6), 1 - 1e-6)
+        odds = scores.astype(np.float64) / np.maximum(1 - scores, 1e-9) * ((1 - conf) / conf)
+        log_odds: Floats = np.minimum(np.log(odds), _MAX_LOG_ODDS)
+        return log_odds
+
+    def _advance(self, time: float) -> None:
+        if self._time is not None:
+            step = time - self._time
+            # Tracks outlive a long step only if that is the source's usual pace, and not an outage.
+            if step > max(self.max_age, 2 * self._step):
+                self._keep(np.zeros(len(self._tracks), bool))
+            # Past a few seconds, velocity says nothing more about where an object is.
+            self._motion.predict(min(step, MAX_AGE))
+            self._step = step
+        self._time = time
+
+    def _match(
+        self,
+        corners: Floats,
+        boxes: Floats,
+        scores: Floats,
+        class_ids: Indices,
+        steady: NDArray[np.bool_],
+    ) -> tuple[Indices, Indices]:
+        """Pairs of a track and a box: once to find the camera's shift, and again with it."""
+        if not len(self._tracks) or not len(scores):
+            return np.empty(0, np.int64), np.empty(0, np.int64)
+        shares = self._votes / self._votes.sum(axis=1, keepdims=True)
+        prior = (
+            _LOG_SCORE_WEIGHT * np.log(scores)
+            - _SCORE_CHANGE_WEIGHT * np.abs(scores - self._tracks["score"][:, None])
+            - _OTHER_CLASS_WEIGHT * (1 - shares[:, class_ids])
+            - _MATCH_THRESHOLD
+        )
+
+        def gains() -> Floats:
+            overlaps = iou(to_corners(self._motion.boxes.T), corners)
+            return prior + _IOU_WEIGHT * overlaps + self._motion.log_likelihoods(boxes, scores)
+
+        first = gains()
+        rows, columns = _assign(first + _CAMERA_SLACK)
+        # A young track's error is its own unknown velocity, not the camera's.
+        witnesses = (steady & (self._tracks["hits"] > 2))[rows] & (scores[columns] > 0.5)
+        moved = self._motion.follow_camera(rows[witnesses], boxes[:, columns[witnesses]])
+        return _assign(gains() if moved else first)
+
+    def _add(self, boxes: Floats, scores: Floats) -> Indices:
+        rows = len(self._tracks) + np.arange(len(scores))
+        self._motion.add(boxes, scores)
+        self._tracks = np.concatenate([self._tracks, np.zeros(len(rows), _TRACK)])
+        self._votes = np.concatenate([self._votes, np.zeros((len(rows), len(self._classes)))])
+        return rows
+
+    def _confirm(self, first_frame: bool) -> None:
+        """Give ids to the tracks that were seen twice or more, with enough evidence."""
+        tracks = self._tracks
+        if first_frame:  # what is in view from the start needs no second look
+            sure = tracks["evidence"] > _FIRST_FRAME_EVIDENCE
+        else:
+            sure = (tracks["evidence"] > _CONFIRMING_EVIDENCE) & (tracks["hits"] > 1)
+        for row in np.flatnonzero(sure & (tracks["id"] == 0)):
+            self._last_id += 1
+            tracks["id"][row] = self._last_id
+
+    def _result(self, found: Detections, rows: Indices, picked: Indices) -> Detections:
+        class_ids = self._votes[rows].argmax(axis=1) if len(rows) else rows
+        track_ids = self._tracks["id"][rows]
+        return Detections(
+            found.boxes[picked], found.scores[picked], class_ids, found.classes, track_ids
+        )
+
+    def _forget(self, time: float) -> None:
+        ages = time - self._tracks["seen"]
+        hopeful = (ages <= _UNCONFIRMED_MAX_AGE) & (self._tracks["evidence"] > 0)
+        self._keep((ages <= self.max_age) & ((self._tracks["id"] > 0) | hopeful))
+
+    def _keep(self, kept: NDArray[np.bool_]) -> None:
+        if not kept.all():
+            self._motion.keep(kept)
+            self._tracks, self._votes = self._tracks[kept], self._votes[kept]
 
 
 def _assign(gains: Floats) -> tuple[Indices, Indices]:
-    if not gains.size:
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    columns = lap.lapjv(1 - gains, extend_cost=True, cost_limit=0.95)[1]
+    """The rows and columns of the pairs with the greatest total gain, none of them a loss."""
+    columns = lap.lapjv(-np.maximum(gains, 0), extend_cost=True, return_cost=False)[0]
     rows = np.flatnonzero(columns >= 0)
-    return rows, columns[rows]
+    rows = rows[gains[rows, columns[rows]] > 0]
+    return rows, columns[rows].astype(np.int64)
+
+
+def _newcomers(
+    corners: Floats, class_ids: Indices, strong: NDArray[np.bool_], taken: Indices
+) -> Indices:
+    """The strong boxes that no track took, less second boxes on an object that is tracked."""
+    free = strong.copy()
+    free[taken] = False
+    new = np.flatnonzero(free)
+    if len(new) and len(taken):
+        overlapping = iou(corners[new], corners[taken]) > _DUPLICATE_IOU
+        new = new[~(overlapping & (class_ids[new, None] == class_ids[taken])).any(axis=1)]
+    return new
 
 
 def check_time(time: float, previous: float | None) -> float:
