@@ -2,12 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lookonce.boxes import Floats, Indices, as_boxes
+
+if TYPE_CHECKING:
+    import pandas
+    import supervision
+    from PIL import Image
+
+    from lookonce.media.images import ImageSource
 
 
 class Labels(list[str]):
@@ -79,6 +86,48 @@ class Detections:
             class_ids=self.class_ids[rows],
             track_ids=None if self.track_ids is None else self.track_ids[rows],
         )
+
+    def crop(self, image: "ImageSource", *, bgr: bool = False) -> "list[Image.Image]":
+        """Each object's part of the image that it was found in. `bgr` is for OpenCV's arrays.
+
+        found.crop("street.jpg")[0].save("best.jpg")
+        """
+        from PIL import Image
+
+        from lookonce.media.images import held, name_of, read_image
+        from lookonce.media.pixels import cut_out
+
+        pixels = read_image(held(image, bgr=bgr), name_of(image))
+        return [Image.fromarray(part) for part in cut_out(pixels, self.boxes)]
+
+    def columns(self) -> dict[str, Any]:
+        """The columns of a table: label, class_id, score, x1, y1, x2, y2, and any track_id."""
+        columns = {"label": np.array(self.labels, str), "class_id": self.class_ids}
+        columns |= zip(("score", "x1", "y1", "x2", "y2"), (self.scores, *self.boxes.T), strict=True)
+        return columns if self.track_ids is None else columns | {"track_id": self.track_ids}
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A row for each object. It needs pandas."""
+        import pandas
+
+        return pandas.DataFrame(self.columns())
+
+    def to_supervision(self) -> "supervision.Detections":
+        """A copy for supervision's annotators, zones and metrics. It needs supervision."""
+        import supervision
+
+        return supervision.Detections(
+            xyxy=self.boxes.copy(),
+            confidence=self.scores.copy(),
+            class_id=self.class_ids.copy(),
+            tracker_id=None if self.track_ids is None else self.track_ids.copy(),
+            data={"class_name": np.array(self.labels, str)},
+        )
+
+    def _repr_html_(self) -> str:
+        from lookonce.views.notebook import detections_html
+
+        return detections_html(self)
 
     def to_json(self) -> list[dict[str, Any]]:
         """Plain values, as `lookonce detect --json` prints them."""

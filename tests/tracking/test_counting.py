@@ -153,7 +153,8 @@ def test_a_zone_lets_go_of_an_object_that_has_vanished():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_random_walks_events_alternate_and_add_up(seed):
-    walk = np.cumsum(np.random.default_rng(seed).normal(0, 15, (400, 2)), axis=0) + (300, 100)
+    walk = np.cumsum(np.random.default_rng(seed).normal(0, 15, (400, 2)), axis=0)
+    walk += (300, 100)
     walk[-1, 1] = 320
     counter, events = Counter([Line("gate", [(-9e3, 200), (9e3, 200)])], [YARD]), []
     for index, (x, y) in enumerate(walk):

@@ -20,8 +20,8 @@ import lookonce
 from cameras import LOGIN, RATE, http_camera, rtsp_camera, web_server
 from clips import heard, place_of, played, scene, write_clip
 from lookonce.inference.video import detect_video
+from lookonce.media.addresses import address_of
 from lookonce.video import containers
-from lookonce.video.addresses import address_of
 from lookonce.video.frames import VideoError
 from lookonce.views.video import annotate_video
 

@@ -27,7 +27,8 @@ from lookonce.errors import LookonceError
 app = typer.Typer(
     help="Find objects in pictures, and learn new ones, on a CPU.",
     no_args_is_help=True,
-    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.command("detect")(detect.command)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from lookonce.cli.console import notice
 from lookonce.errors import LookonceError
+from lookonce.media.addresses import Address, address_of
 from lookonce.media.sources import Input, find_inputs, output_paths
 from lookonce.media.writing import picture_name
-from lookonce.video.addresses import Address, address_of
 from lookonce.video.naming import video_name
 from lookonce.video.reader import VIDEO_SUFFIXES
 

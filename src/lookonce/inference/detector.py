@@ -2,7 +2,7 @@
 
 import copy
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Self
@@ -20,16 +20,20 @@ from lookonce.media.images import ImageSource, name_of
 from lookonce.runtime.description import MAX_SIZE, Description
 from lookonce.runtime.model import Model, ModelSource
 
+Conf = float | Mapping[str, float]
+"""A threshold for all classes, or for those that are named."""
+
 log = logging.getLogger(__name__)
 
 
 class Detector:
     """A model and its options. Call it with an image; threads may share one, and it pickles.
 
-    conf: keep objects that score above this. The default is the model's own.
+    conf: keep objects that score above this. The default is the model's own. A mapping, such
+        as {"person": 0.3}, sets it for those classes alone.
     iou: of two boxes of a class that overlap this much, keep the better.
     size: the input's side, or its (width, height), for models that take more than one.
-    classes: find only these.
+    classes: find only these. Letter case does not count.
     max_detections: keep no more than this many, and log a warning if there were more.
     """
 
@@ -37,7 +41,7 @@ class Detector:
         self,
         model: Model,
         *,
-        conf: float | None = None,
+        conf: Conf | None = None,
         iou: float | None = None,
         size: int | tuple[int, int] | None = None,
         classes: Sequence[str] | None = None,
@@ -45,10 +49,10 @@ class Detector:
     ) -> None:
         self.model = model
         self.description = own = _resized(model.description, size)
-        self.options = PostprocessOptions(
+        options = PostprocessOptions(
             classes=own.classes,
             class_map=_class_map(own.classes, classes),
-            conf=own.confidence if conf is None else conf,
+            conf=own.confidence,
             iou=own.iou if iou is None else iou,
             twin_iou=own.twin_iou,
             twin_score=own.twin_score,
@@ -56,6 +60,7 @@ class Detector:
             clip_first=not own.foreign,
             max_detections=max_detections,
         )
+        self.options = _with_conf(options, conf)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -64,6 +69,7 @@ class Detector:
 
     @property
     def conf(self) -> float:
+        """The threshold of the classes that have none of their own."""
         return self.options.conf
 
     @property
@@ -81,7 +87,7 @@ class Detector:
     def with_options(
         self,
         *,
-        conf: float | None = None,
+        conf: Conf | None = None,
         iou: float | None = None,
         classes: Sequence[str] | None = None,
         max_detections: int | None = None,
@@ -92,8 +98,7 @@ class Detector:
         """
         own, other = self.options, copy.copy(self)
         other.options = replace(
-            own,
-            conf=own.conf if conf is None else conf,
+            _with_conf(own, conf),
             iou=own.iou if iou is None else iou,
             class_map=own.class_map if classes is None else _class_map(self.classes, classes),
             max_detections=own.max_detections if max_detections is None else max_detections,
@@ -101,22 +106,29 @@ class Detector:
         return other
 
     def __call__(
-        self, image: ImageSource, *, conf: float | None = None, name: str | None = None
+        self,
+        image: ImageSource,
+        *,
+        conf: Conf | None = None,
+        name: str | None = None,
+        bgr: bool = False,
     ) -> Detections:
-        """The objects in a path, a file's bytes, a PIL image or an RGB array, best first.
+        """The objects in an image, best first.
 
-        `conf` holds for this call alone, and `name` stands for the image in messages.
+        That is a path, an HTTP address, an open file or its bytes, a PIL image or an array, which
+        is RGB unless `bgr` says that it is OpenCV's. `conf` holds for this call alone, and `name`
+        stands for the image in messages.
         """
-        result = self.with_options(conf=conf).detect(image, name)
+        result = self.with_options(conf=conf).detect(image, name, bgr=bgr)
         self._warn_if_capped(result, name)
         return result.detections
 
-    def detect(self, image: ImageSource, name: str | None = None) -> Result:
+    def detect(self, image: ImageSource, name: str | None = None, *, bgr: bool = False) -> Result:
         """A call's detections, with the image's size and, in place of a warning, `capped`."""
-        return self.pipeline.run(image, name)
+        return replace(self.pipeline, bgr=bgr).run(image, name)
 
     def stream(
-        self, sources: Sources, *, pixels: bool = False, name: str | None = None
+        self, sources: Sources, *, pixels: bool = False, name: str | None = None, bgr: bool = False
     ) -> Generator[Result, None, None]:
         """A result for each image of a folder, a list or any iterable, in order, on all cores.
 
@@ -127,7 +139,7 @@ class Detector:
         ahead. With `pixels`, each result has its image, so that drawing need not decode it again.
         `name` stands for the images in warnings.
         """
-        with closing(self.pipeline.stream(sources, pixels)) as results:
+        with closing(replace(self.pipeline, bgr=bgr).stream(sources, pixels)) as results:
             for result in results:
                 self._warn_if_capped(result, name)
                 yield result
@@ -142,7 +154,7 @@ class Detector:
     def _warn_if_capped(self, result: Result, name: str | None = None) -> None:
         if result.capped:
             log.warning(
-                "%s: reached the cap of %d detections; raise max_detections to get the rest",
+                "%s: reached the cap of %d detections; raise `max_detections=` to get the rest",
                 name or name_of(result.source),
                 self.max_detections,
             )
@@ -151,7 +163,7 @@ class Detector:
 def load(
     model: ModelSource = None,
     *,
-    conf: float | None = None,
+    conf: Conf | None = None,
     iou: float | None = None,
     size: int | None = None,
     classes: Sequence[str] | None = None,
@@ -181,13 +193,30 @@ def _class_map(known: Sequence[str], wanted: Sequence[str] | None) -> tuple[int,
     if wanted is None:
         return tuple(range(len(known)))
     wanted = [wanted] if isinstance(wanted, str) else list(wanted)
-    chosen = set()
-    for name in wanted:
-        (position,) = match_names([name], known)
-        if position is None:
-            raise ModelError(f"the model has no class {name!r}; choose from: {', '.join(known)}")
-        chosen.add(known[position])
-    return tuple(position if name in chosen else -1 for position, name in enumerate(known))
+    chosen = {position for name in wanted for position in _positions(known, name)}
+    return tuple(position if position in chosen else -1 for position in range(len(known)))
+
+
+def _positions(known: Sequence[str], name: str) -> list[int]:
+    """Where a class is. Letter case counts only if the model has names that differ by no more."""
+    for spell in (str, str.casefold):
+        names = [spell(each) for each in known]
+        (match,) = match_names([spell(name)], names)
+        if match is not None:
+            return [position for position, each in enumerate(names) if each == names[match]]
+    raise ModelError(f"the model has no class {name!r}; choose from: {', '.join(known)}")
+
+
+def _with_conf(options: PostprocessOptions, conf: Conf | None) -> PostprocessOptions:
+    if conf is None:
+        return options
+    if not isinstance(conf, Mapping):
+        return replace(options, conf=conf, class_conf=())
+    thresholds = list(options.class_conf or [options.conf] * len(options.classes))
+    for name, value in conf.items():
+        for position in _positions(options.classes, name):
+            thresholds[position] = value
+    return replace(options, class_conf=tuple(thresholds))
 
 
 def _resized(description: Description, size: int | tuple[int, int] | None) -> Description:
@@ -196,8 +225,8 @@ def _resized(description: Description, size: int | tuple[int, int] | None) -> De
     multiple, sides = description.multiple, size if isinstance(size, tuple) else (size, size)
     if multiple is None and sides != description.size:
         width, height = description.size
-        raise ModelError(f"this model takes only {width}×{height}; leave the size out")
+        raise ModelError(f"this model takes only {width}×{height}; leave out `size=`")
     for side in sides:
         if multiple and (side % multiple or not multiple <= side <= MAX_SIZE):
-            raise ModelError(f"size is {side}; give a multiple of {multiple}, up to {MAX_SIZE}")
+            raise ModelError(f"`size=` is {side}; give a multiple of {multiple}, up to {MAX_SIZE}")
     return replace(description, size=sides)

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeGuard
 
 import numpy as np
 from PIL import Image
@@ -17,7 +18,15 @@ from lookonce.errors import ImageError, LookonceError
 from lookonce.inference.postprocess import PostprocessOptions, postprocess
 from lookonce.inference.preprocess import ResizeTransform, decode_for, preprocess
 from lookonce.inference.records import Result
-from lookonce.media.images import IMAGE_SUFFIXES, ImageSource, read_image
+from lookonce.media.download import is_address
+from lookonce.media.images import (
+    IMAGE_SUFFIXES,
+    ImageSource,
+    held,
+    is_open_file,
+    name_of,
+    read_image,
+)
 from lookonce.media.pixels import Pixels
 from lookonce.media.sources import find_inputs
 from lookonce.prefetch import batched, prefetch
@@ -38,6 +47,7 @@ class Prepared:
     tensor: Floats
     transform: ResizeTransform
     pixels: Pixels | None = None
+    held: ImageSource | None = None
 
 
 Job = Callable[[], Prepared | Result]
@@ -46,19 +56,25 @@ Job = Callable[[], Prepared | Result]
 
 @dataclass(frozen=True)
 class Pipeline:
-    """A model, its description at the size in use, and what to keep. Threads may share one."""
+    """A model, its description at the size in use, and what to keep. Threads may share one.
+
+    bgr: whether arrays are in OpenCV's order.
+    """
 
     model: Model
     description: Description
     options: PostprocessOptions
+    bgr: bool = False
 
     def prepare(self, image: ImageSource, name: str | None = None, keep: bool = False) -> Prepared:
         """Decode and preprocess. With `keep`, the whole image's pixels go along."""
+        source, name = image, name or name_of(image)
+        image = held(source, name, self.bgr)
         pixels, size = decode_for(self.description, image, name)
         tensor, transform = preprocess(pixels, self.description, size)
         if keep and pixels.shape[1::-1] != size:  # the network is given the same either way
             pixels = read_image(image, name)
-        return Prepared(image, tensor, transform, pixels if keep else None)
+        return Prepared(source, tensor, transform, pixels if keep else None, image)
 
     def run(self, image: ImageSource, name: str | None = None) -> Result:
         """One image, on the calling thread. Raises `ImageError` if it cannot be read."""
@@ -82,10 +98,9 @@ class Pipeline:
         if not isinstance(sources, Iterable) or _is_one_image(sources):
             sources = [sources]  # type: ignore[list-item]
         for source in sources:
-            if isinstance(source, str | os.PathLike) and not os.path.isfile(source):  # noqa: PTH113
+            if _needs_search(source):
                 yield from self._search(source, keep)
-            elif isinstance(source, np.ndarray | Image.Image) and not isinstance(sources, Sequence):
-                # A camera's buffer, or a GIF's one image, may be filled with the next frame.
+            elif _may_change(source) and not isinstance(sources, Sequence):
                 yield _done(self._prepare_or_fail(source, keep))
             else:
                 yield partial(self._prepare_or_fail, source, keep)  # type: ignore[arg-type]
@@ -128,14 +143,26 @@ class Pipeline:
             for (place, each), boxes, scores in zip(group.items(), *outputs, strict=True):
                 found, capped = postprocess(boxes, scores, each.transform, self.options)
                 size = each.transform.image
-                results[place] = Result(each.source, found, size, None, capped, each.pixels)
+                results[place] = Result(
+                    each.source, found, size, None, capped, each.pixels, each.held
+                )
         return [results[place] for place in range(len(items))]
 
 
 def _is_one_image(sources: object) -> bool:
-    return isinstance(sources, str | bytes) or (
-        isinstance(sources, np.ndarray) and sources.ndim < 4
-    )
+    if isinstance(sources, np.ndarray):
+        return sources.ndim < 4
+    return isinstance(sources, str | bytes) or is_open_file(sources)
+
+
+def _needs_search(source: object) -> TypeGuard[str | os.PathLike[str]]:
+    is_path = isinstance(source, str | os.PathLike) and not is_address(source)
+    return is_path and not os.path.isfile(source)  # type: ignore[arg-type]  # noqa: PTH113
+
+
+def _may_change(source: object) -> TypeGuard[ImageSource]:
+    """A camera's buffer or a GIF's one image may get the next frame, and a file may be closed."""
+    return isinstance(source, np.ndarray | Image.Image) or is_open_file(source)
 
 
 def _done(outcome: Prepared | Result) -> Job:

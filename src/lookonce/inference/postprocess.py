@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lookonce.boxes import Floats, areas
+from lookonce.boxes import Floats, Indices, areas
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
 from lookonce.inference.preprocess import ResizeTransform
@@ -28,6 +28,7 @@ class PostprocessOptions:
     twin_iou, twin_score, yolox_nms: see `Description`.
     clip_first: whether boxes are clipped to the image before they are compared.
     max_detections: keep no more than this many.
+    class_conf: if classes differ, each one's threshold in place of `conf`.
     """
 
     classes: tuple[str, ...]
@@ -39,15 +40,25 @@ class PostprocessOptions:
     yolox_nms: bool = False
     clip_first: bool = True
     max_detections: int = MAX_DETECTIONS
+    class_conf: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
-        for name, value in (("conf", self.conf), ("iou", self.iou)):
+        own = [("conf", conf) for conf in self.class_conf]
+        for name, value in (("conf", self.conf), ("iou", self.iou), *own):
             if not 0 <= value <= 1:
-                raise LookonceError(f"{name} is {value}; give a number from 0 to 1")
+                raise LookonceError(f"`{name}=` is {value}; give a number from 0 to 1")
         if not 1 <= self.max_detections <= MAX_CAP:
             raise LookonceError(
-                f"max_detections is {self.max_detections}; give 1 or more, up to {MAX_CAP:,}"
+                f"`max_detections=` is {self.max_detections}; give 1 or more, up to {MAX_CAP:,}"
             )
+
+    @property
+    def min_conf(self) -> float:
+        return min(self.class_conf, default=self.conf)
+
+    def conf_of(self, class_ids: Indices) -> Floats | float:
+        """The threshold for each of these classes."""
+        return np.array(self.class_conf, np.float32)[class_ids] if self.class_conf else self.conf
 
     @property
     def per_class_iou(self) -> float:
@@ -69,7 +80,8 @@ def postprocess(
     A box is only ever affected by better ones. So a higher threshold or a lower cap gives the start
     of the same list, and the faintest candidates need no look once the better ones pass the cap.
     """
-    rows = np.flatnonzero(np.bincount(np.flatnonzero(scores > options.conf) // scores.shape[1]))
+    candidates = np.flatnonzero(scores > options.min_conf)
+    rows = np.flatnonzero(np.bincount(candidates // scores.shape[1]))
     boxes, scores = boxes[rows], scores[rows]
     clipped = transform.to_image(boxes)
     compared = compared_boxes(boxes, transform, options)
@@ -85,6 +97,7 @@ def postprocess(
             found[np.delete(strong, winners)] = options.twin_score
             kept = kept[np.argsort(-found[kept], kind="stable")]
             kept = kept[found[kept] > floor]
+        kept = kept[found[kept] > options.conf_of(class_ids[kept])]
         if len(kept) > options.max_detections:
             break
     capped, kept = len(kept) > options.max_detections, kept[: options.max_detections]
@@ -114,8 +127,8 @@ def _by_class(scores: Floats, options: PostprocessOptions) -> Floats:
 def _floors(scores: Floats, options: PostprocessOptions) -> Iterator[float]:
     """Thresholds that let in more candidates each time, down to `conf`."""
     count = _CANDIDATES_PER_DETECTION * options.max_detections
-    candidates = np.count_nonzero(scores > options.conf)
+    candidates = np.count_nonzero(scores > options.min_conf)
     while count < candidates:
         yield float(np.partition(scores.ravel(), -count)[-count])
         count *= 2
-    yield options.conf
+    yield options.min_conf

@@ -5,10 +5,10 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, TypeGuard, TypeVar
 
 import cv2
 import numpy as np
@@ -16,9 +16,11 @@ from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageFile, JpegImagePlugin, UnidentifiedImageError
 
 from lookonce.errors import ImageError, LookonceError, TooLargeError, needs_extra
+from lookonce.media.download import address_name, download, is_address
 from lookonce.media.pixels import Pixels, to_eight_bits, to_rgb, turn_upright
 
-ImageSource = str | os.PathLike[str] | bytes | Image.Image | NDArray[Any]
+ImageSource = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
+"""A path, an HTTP address, a file's bytes, an open file, a PIL image or an RGB array."""
 
 MAX_PIXELS = 170_000_000
 _HEIF_SUFFIXES = {".heic", ".heif"}
@@ -64,7 +66,7 @@ def _header(image: Image.Image) -> Header:
 
 
 def read_image(source: ImageSource, name: str | None = None, at_least: int | None = None) -> Pixels:
-    """A path, an encoded file's bytes, a PIL image or an array, as upright (H, W, 3) uint8 RGB.
+    """Any `ImageSource` as upright (H, W, 3) uint8 RGB.
 
     `name` stands for the source in messages. With `at_least`, a JPEG may be decoded at a fraction
     of its size, which is faster, as long as both sides keep that many pixels.
@@ -76,16 +78,48 @@ def read_with_size(
     source: ImageSource, name: str | None = None, at_least: int | None = None
 ) -> tuple[Pixels, tuple[int, int]]:
     """What `read_image` gives, and the upright (width, height) of the image at its full size."""
-    with _naming(name or name_of(source)):
+    name = name or name_of(source)
+    source = held(source, name)
+    with _naming(name):
         if isinstance(source, np.ndarray):
             return _with_size(_from_array(source))
         if isinstance(source, Image.Image):
             _check_size(*source.size)
             return _with_size(_decode(source))
         if not isinstance(source, str | os.PathLike | bytes):
-            raise ImageError("give a path, a file's bytes, a PIL image or an RGB uint8 array")
+            raise ImageError(
+                "give a path, an address, a file or its bytes, a PIL image or an RGB uint8 array"
+            )
         with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             return _read(_padded(file), lambda image: _load(image, at_least))
+
+
+def held(source: ImageSource, name: str | None = None, bgr: bool = False) -> ImageSource:
+    """`source` in a form that can be read again, and gives the same picture.
+
+    An address or an open file becomes its bytes. With `bgr`, an array is in OpenCV's order, and
+    becomes RGB. Anything else stays as it is.
+    """
+    with _naming(name or name_of(source)):
+        if is_address(source):
+            return download(source)
+        if is_open_file(source):
+            return _content(source)
+        if bgr and isinstance(source, np.ndarray):
+            return cv2.cvtColor(_from_array(source), cv2.COLOR_BGR2RGB)
+    return source
+
+
+def is_open_file(source: object) -> TypeGuard[IO[bytes]]:
+    return hasattr(source, "read") and not isinstance(source, os.PathLike)
+
+
+def _content(file: IO[bytes]) -> bytes:
+    if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
+        raise ImageError('the file is closed, or open as text; open it with "rb"')
+    with suppress(AttributeError, OSError):  # a pipe is read from where it is
+        file.seek(0)
+    return file.read()
 
 
 def _load(image: ImageFile.ImageFile, at_least: int | None) -> tuple[Pixels, tuple[int, int]]:
@@ -123,7 +157,10 @@ def _with_size(pixels: Pixels) -> tuple[Pixels, tuple[int, int]]:
 
 def name_of(source: object) -> str:
     """What to call an image in a message."""
-    return os.fsdecode(source) if isinstance(source, str | os.PathLike) else type(source).__name__
+    if is_address(source):
+        return address_name(source)
+    path = getattr(source, "name", None) if is_open_file(source) else source
+    return os.fsdecode(path) if isinstance(path, str | os.PathLike) else type(source).__name__
 
 
 @contextmanager

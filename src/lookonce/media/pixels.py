@@ -62,6 +62,14 @@ def turn_upright(pixels: Pixels, orientation: int) -> Pixels:
     return pixels if flip is None else cv2.flip(pixels, flip)
 
 
+def cut_out(pixels: Pixels, boxes: NDArray[Any]) -> list[Pixels]:
+    """A view of the pixels that each of (N, 4) boxes touches, and of at least one."""
+    size = np.array(pixels.shape[1::-1])
+    starts = np.floor(boxes[:, :2]).clip(0, size - 1)
+    ends = np.ceil(boxes[:, 2:]).clip(starts + 1, size)
+    return [pixels[y1:y2, x1:x2] for x1, y1, x2, y2 in np.hstack([starts, ends]).astype(int)]
+
+
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     """Bilinear resizing. A large image is halved first, so that fine detail does not alias."""
     while pixels.shape[1] > 2 * width and pixels.shape[0] > 2 * height:

@@ -122,6 +122,7 @@ def predict(
         # Classes that are renamed to one meet in NMS, so that no object is found twice.
         class_map=tuple(-1 if position is None else position for position in matched),
         conf=SCORING_CONFIDENCE,
+        class_conf=(),
         max_detections=max(caps, default=1),
     )
     results = replace(detector.pipeline, options=options).stream([each.path for each in samples])

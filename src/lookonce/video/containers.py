@@ -11,7 +11,7 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from lookonce.video.addresses import Address
+from lookonce.media.addresses import Address
 from lookonce.video.frames import VideoError
 
 TIMEOUT_SECONDS = 15.0

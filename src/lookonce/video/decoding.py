@@ -11,8 +11,8 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
+from lookonce.media.addresses import Address
 from lookonce.media.pixels import Pixels, turn_upright
-from lookonce.video.addresses import Address
 from lookonce.video.containers import open_container, packets
 from lookonce.video.frames import SAMPLE_RATE, OnSound, VideoError
 

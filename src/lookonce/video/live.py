@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 
-from lookonce.video.addresses import Address
+from lookonce.media.addresses import Address
 from lookonce.video.decoding import Decoder, Picture
 from lookonce.video.frames import OnSound, VideoError
 

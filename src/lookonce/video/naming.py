@@ -4,7 +4,7 @@ import re
 import time
 from pathlib import Path
 
-from lookonce.video.addresses import Address
+from lookonce.media.addresses import Address
 
 
 def video_name(name: Path | Address) -> Path:

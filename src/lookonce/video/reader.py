@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from lookonce.errors import LookonceError, needs_extra
-from lookonce.video.addresses import Address, address_of, webcam
+from lookonce.media.addresses import Address, address_of, webcam
 from lookonce.video.frames import RECONNECT_SECONDS, Frame, OnSound, VideoError
 
 if TYPE_CHECKING:

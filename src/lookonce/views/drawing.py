@@ -8,7 +8,7 @@ from PIL import Image
 
 from lookonce.boxes import Indices, areas
 from lookonce.detections import Detections
-from lookonce.media.images import ImageSource, read_image
+from lookonce.media.images import ImageSource, held, name_of, read_image
 from lookonce.media.pixels import Pixels
 from lookonce.views.colours import Colour, colour_of
 from lookonce.views.lettering import label_height, label_width, render_label
@@ -20,15 +20,21 @@ MAX_LABELS = 500
 
 
 def draw(
-    image: ImageSource, found: Detections, *, labels: bool = True, scores: bool = True
+    image: ImageSource,
+    found: Detections,
+    *,
+    labels: bool = True,
+    scores: bool = True,
+    bgr: bool = False,
 ) -> Image.Image:
     """An upright copy of `image`, of the same size, with `found` drawn on it.
 
     `labels=False` draws the boxes alone, and `scores=False` leaves the scores out of the labels.
+    `bgr` says that an array is OpenCV's.
 
         lookonce.draw("street.jpg", found).save("drawn.jpg")
     """
-    pixels = read_image(image).copy()
+    pixels = read_image(held(image, bgr=bgr), name_of(image)).copy()
     draw_in_place(pixels, found, labels=labels, scores=scores)
     return Image.fromarray(pixels)
 

@@ -18,7 +18,7 @@ from lookonce.boxes import Floats
 from lookonce.errors import LookonceError
 from lookonce.inference.detector import Detector, load
 from lookonce.inference.postprocess import compared_boxes
-from lookonce.media.images import ImageSource, name_of, read_image
+from lookonce.media.images import ImageSource, held, name_of, read_image
 from lookonce.runtime.model import ModelSource
 from lookonce.views.colours import colour_of, text_colour_on
 from lookonce.views.page import LABELS_SCRIPT, image_uri, page
@@ -42,8 +42,9 @@ def explain(
     """
     detector = model if isinstance(model, Detector) else load(model)
     description = detector.description
-    pixels = read_image(image, name)
-    tensor, transform = detector.prepare(image, name)
+    content = held(image, name)
+    pixels = read_image(content, name)
+    tensor, transform = detector.prepare(content, name)
     names = [output.name for output in detector.model.session.get_outputs()]
     outputs = dict(zip(names, detector.model.run(tensor, names), strict=True))
     boxes, scores = outputs["boxes"], outputs["scores"]
