@@ -4,7 +4,7 @@
 
 The split's first photos are used as they are, and enlarged to 12 megapixels. Start-up is left out
 on both sides. `eval` is timed whole, from reading labels to the mAP, against one-thread processes
-that each evaluate a share.
+that each evaluate a share. `--csv` and `--crops` are given as shares of plain `detect`'s rate.
 """
 
 import argparse
@@ -58,10 +58,10 @@ def evaluate_each(detector: lookonce.Detector, share: Sequence[tuple[Sample, tup
     ).images
 
 
-def command_rate(folder: Path, model: str) -> float:
+def command_rate(folder: Path, model: str, *options: object) -> float:
     """From its first line to its last."""
     command = [sys.executable, "-m", "lookonce", "detect", folder, "--json", "--model", model]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([*command, *options], stdout=subprocess.PIPE) as process:
         times = [time.perf_counter() for _ in process.stdout]
     return (len(times) - 1) / (times[-1] - times[0])
 
@@ -83,8 +83,13 @@ def measure(samples: list[Sample], classes: tuple[str, ...], model: str, rounds:
         command = command_rate(folder, model)
         split = split_rate(evaluate_each, labelled, model=model)
         scoring = rate_of(lambda: evaluate_each(detector, labelled), len(paths))
-        rows.append((bare, stream / bare, command / bare, scoring / split, scoring / bare))
+        with tempfile.TemporaryDirectory() as out:
+            table = command_rate(folder, model, "--csv", Path(out, "found.csv")) / command
+            crops = command_rate(folder, model, "--crops", Path(out, "crops")) / command
+        shares = stream / bare, command / bare, scoring / split, scoring / bare
+        rows.append((bare, *shares, table, crops))
     text = "yardstick {:.0f} a second; stream {:.2f}, detect {:.2f}, eval {:.2f} ({:.2f} of bare)"
+    text += "; of detect, --csv {:.2f}, --crops {:.2f}"
     print(
         f"{samples[0].path.parent.name}: "
         + text.format(*map(statistics.median, zip(*rows, strict=True)))

@@ -15,6 +15,7 @@ from lookonce.errors import LookonceError
 if TYPE_CHECKING:
     from lookonce.datasets import Dataset, check, convert, open_dataset
     from lookonce.exporting.export import export
+    from lookonce.inference.blurring import blur, blur_frames
     from lookonce.inference.detector import Detector, load
     from lookonce.inference.records import Result
     from lookonce.inference.tracks import count_frames, track_frames, track_video
@@ -53,6 +54,8 @@ __all__ = [
     "Zone",
     "anchors",
     "annotate_video",
+    "blur",
+    "blur_frames",
     "check",
     "convert",
     "count_frames",
@@ -82,6 +85,8 @@ _HOMES = {
     "Dataset": "datasets",
     "check": "datasets",
     "convert": "datasets",
+    "blur": "inference.blurring",
+    "blur_frames": "inference.blurring",
     "Detector": "inference.detector",
     "Result": "inference.records",
     "annotate_video": "views.video",

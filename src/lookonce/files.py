@@ -71,14 +71,18 @@ def write_output(path: Path, content: bytes | str) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path to write; it takes the place of `path` only if the block succeeds."""
+def replacing(path: Path, sync: bool = True) -> Iterator[Path]:
+    """Yield a path to write; it takes the place of `path` only if the block succeeds.
+
+    With `sync`, it is whole after a power cut too, at the cost of a wait for the disk.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(4)}.partial{path.suffix}")
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         if error.filename in (None, str(partial)):

@@ -1,23 +1,26 @@
 """`lookonce detect`"""
 
-from collections.abc import Generator
 from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit
+from typer import Argument, Exit, Option
 
 import lookonce
 from lookonce.cli.console import notice, say, say_json
 from lookonce.cli.jobs import Job, find_jobs
 from lookonce.cli.options import (
     AsJson,
+    Blur,
     Cfg,
+    ClassConf,
     Classes,
-    Conf,
+    Crops,
     Every,
+    HideLabels,
+    HideScores,
     Iou,
     MaxDetections,
     ModelName,
@@ -30,9 +33,12 @@ from lookonce.cli.options import (
     Size,
     Threads,
     listed,
+    thresholds,
 )
+from lookonce.cli.outputs import Outputs, check_blur, crop_writer
 from lookonce.cli.summaries import summary
 from lookonce.cli.watching import Watcher, shown
+from lookonce.inference.blurring import blur_frames
 from lookonce.inference.detector import Detector
 from lookonce.inference.postprocess import MAX_DETECTIONS
 from lookonce.inference.records import Result
@@ -40,7 +46,7 @@ from lookonce.inference.video import DetectedFrame, detect_frames
 from lookonce.media.images import IMAGE_SUFFIXES, name_of
 from lookonce.video.frames import RECONNECT_SECONDS
 from lookonce.video.reader import VIDEO_SUFFIXES, VideoReader
-from lookonce.views.photos import annotate_photos
+from lookonce.views.table import DetectionLog
 
 
 def command(
@@ -54,12 +60,17 @@ def command(
     model: ModelName = "default",
     cfg: Cfg = None,
     names: Names = None,
-    conf: Conf = None,
+    conf: ClassConf = None,
     iou: Iou = None,
     size: Size = None,
     classes: Classes = None,
     max_detections: MaxDetections = MAX_DETECTIONS,
     out: Out = None,
+    csv: Annotated[Path | None, Option(help="A CSV file with a row for each object.")] = None,
+    crops: Crops = None,
+    blur: Blur = False,
+    hide_labels: HideLabels = False,
+    hide_scores: HideScores = False,
     every: Every = None,
     reconnect: Reconnect = RECONNECT_SECONDS,
     show: Show = False,
@@ -69,9 +80,12 @@ def command(
     as_json: AsJson = False,
 ) -> None:
     """Find the objects in photos, videos and live streams."""
+    check_blur(blur, out, crops, show)
+    log = DetectionLog(csv) if csv else None
+    all_conf, class_conf = thresholds(conf)
     detector = lookonce.load(
         model,
-        conf=conf,
+        conf=all_conf,
         iou=iou,
         size=size,
         classes=listed(classes),
@@ -80,31 +94,30 @@ def command(
         provider=provider,
         cfg=cfg,
         names=names,
-    )
-    jobs, failures = find_jobs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out)
+    ).with_options(conf=class_conf)
+    jobs, failures = find_jobs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out, crops)
+    outputs = Outputs(blur, not hide_labels, not hide_scores, crop_writer(crops, jobs), show)
     pictures = 0
     with shown(show, port) as page:
-        watcher = Watcher(every, reconnect, page)
+        watcher = Watcher(every, reconnect, page, outputs)
         for is_video, run in groupby(jobs, lambda job: job.is_video):
             if is_video:
-                failures += watcher.run(run, partial(_watch, detector, watcher, as_json))
+                failures += watcher.run(run, partial(_watch, detector, watcher, log, as_json))
                 continue
-            with closing(_detect_photos(list(run), detector)) as results:
+            with closing(outputs.detect_photos(list(run), detector)) as results:
                 for result in results:
                     _print(result, as_json)
+                    if log and not result.error:
+                        log.add(result)
                     failures += result.error is not None
                     pictures += result.error is None
                     if page and not result.error:
-                        page.show_photo(result)
+                        page.show_photo(result, lambda frame: frame.pixels)
     if out and pictures:
-        notice(f"wrote {pictures} picture{'s' * (pictures != 1)} in {out}")
+        where = f"{pictures} picture{'s' * (pictures != 1)} in " if out.is_dir() else ""
+        notice(f"wrote {where}{out}")
+    outputs.report()
     raise Exit(1 if failures else 0)
-
-
-def _detect_photos(jobs: list[Job], detector: Detector) -> Generator[Result, None, None]:
-    photos = [job.source for job in jobs if isinstance(job.source, Path)]
-    outs = [job.out for job in jobs if job.out]
-    return annotate_photos(photos, detector, outs) if outs else detector.stream(photos)
 
 
 def _print(result: Result, as_json: bool) -> None:
@@ -117,7 +130,12 @@ def _print(result: Result, as_json: bool) -> None:
 
 
 def _watch(
-    detector: Detector, watcher: Watcher, as_json: bool, job: Job, video: VideoReader
+    detector: Detector,
+    watcher: Watcher,
+    log: DetectionLog | None,
+    as_json: bool,
+    job: Job,
+    video: VideoReader,
 ) -> None:
     """Print each frame's JSON, or else a line whenever the objects in view change."""
     in_view = None
@@ -130,5 +148,8 @@ def _watch(
         elif labels != in_view:
             say(f"{frame.source} at {frame.time:.2f} s: {summary(frame.detections)}")
         in_view = labels
+        if log:
+            log.add(frame)
 
-    watcher.play(job, video, detect_frames(video, detector), report)
+    find = blur_frames if watcher.outputs.blur else detect_frames
+    watcher.play(job, video, find(video, detector), report)

@@ -38,7 +38,7 @@ def command(
         Option(help="A model's or run's folder, or an .onnx or .weights file. Default: embedded."),
     ] = None,
     predictions: Annotated[
-        Path | None, Option(help="Score this file, in COCO's results format, in place of a model.")
+        Path | None, Option(help="Score this file, from detect --json or in COCO's results format.")
     ] = None,
     metric: Annotated[
         str, Option(help="coco (IoU 0.5 to 0.95), voc (IoU 0.5) or voc07 (IoU 0.5, 11 points).")

@@ -34,9 +34,27 @@ Provider = Annotated[
     str | None, Option(help="ONNX Runtime's provider, such as CPU. Default: the best installed.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-Classes = Annotated[str | None, Option(help="Find only these, such as person,car.")]
+Classes = Annotated[
+    list[str] | None, Option(metavar="NAME,...", help="Find only these, such as person,car.")
+]
+ClassConf = Annotated[
+    list[str] | None,
+    Option(
+        "--conf",
+        metavar="[NAME=]SCORE,...",
+        help="Keep objects that score above this, as in 0.5,person=0.3. Default: the model's own.",
+    ),
+]
 MaxDetections = Annotated[int, Option(help="The most objects an image.")]
-Out = Annotated[Path | None, Option(help="A folder for copies with the results drawn.")]
+Out = Annotated[
+    Path | None, Option(help="A folder for copies with the results drawn, or one copy's file.")
+]
+Crops = Annotated[
+    Path | None, Option(help="A folder for a picture of each object, with a folder for each class.")
+]
+Blur = Annotated[bool, Option("--blur", help="Blur the objects in the copies, faint ones too.")]
+HideLabels = Annotated[bool, Option("--hide-labels", help="Draw boxes alone.")]
+HideScores = Annotated[bool, Option("--hide-scores", help="Draw labels without their scores.")]
 Every = Annotated[
     float | None,
     Option(min=0, metavar="SECONDS", help="Look at one frame of a video in this many seconds."),
@@ -54,9 +72,21 @@ Rename = Annotated[
 ]
 
 
-def listed(text: str | None) -> list[str] | None:
-    """The names in a value such as that of `--classes`."""
-    return None if text is None else [name.strip() for name in text.split(",")]
+def listed(texts: list[str] | None) -> list[str] | None:
+    """The names in the values of an option such as `--classes`."""
+    return [name.strip() for text in texts for name in text.split(",")] if texts else None
+
+
+def thresholds(texts: list[str] | None) -> tuple[float | None, dict[str, float] | None]:
+    """The values of `--conf`: the one for all classes, and those of the classes that it names."""
+    values = {}
+    for text in listed(texts) or ():
+        name, _, number = text.rpartition("=")
+        try:
+            values[name.strip()] = float(number)
+        except ValueError:
+            raise LookonceError(f"--conf has {text!r}; give a score, or NAME=SCORE") from None
+    return values.pop("", None), values or None
 
 
 def renamed(texts: list[str] | None) -> dict[str, str]:

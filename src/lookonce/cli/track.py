@@ -13,10 +13,14 @@ from lookonce.cli.console import notice, say, say_json
 from lookonce.cli.jobs import Job, find_jobs
 from lookonce.cli.options import (
     AsJson,
+    Blur,
     Cfg,
+    ClassConf,
     Classes,
-    Conf,
+    Crops,
     Every,
+    HideLabels,
+    HideScores,
     Iou,
     MaxDetections,
     ModelName,
@@ -29,7 +33,9 @@ from lookonce.cli.options import (
     Size,
     Threads,
     listed,
+    thresholds,
 )
+from lookonce.cli.outputs import Outputs, check_blur, crop_writer
 from lookonce.cli.watching import Watcher, shown
 from lookonce.errors import LookonceError
 from lookonce.files import check_replaceable
@@ -72,12 +78,16 @@ def command(
     model: ModelName = "default",
     cfg: Cfg = None,
     names: Names = None,
-    conf: Conf = None,
+    conf: ClassConf = None,
     iou: Iou = None,
     size: Size = None,
     classes: Classes = None,
     max_detections: MaxDetections = MAX_DETECTIONS,
     out: Out = None,
+    crops: Crops = None,
+    blur: Blur = False,
+    hide_labels: HideLabels = False,
+    hide_scores: HideScores = False,
     every: Every = None,
     reconnect: Reconnect = RECONNECT_SECONDS,
     show: Show = False,
@@ -92,9 +102,11 @@ def command(
         Counter(lines[number], zones[number], history=False)  # refuses a repeated name
     _check_outputs(summary, csv)
     log = EventLog(csv) if csv else None
+    check_blur(blur, out, crops, show)
+    all_conf, class_conf = thresholds(conf)
     detector = lookonce.load(
         model,
-        conf=conf,
+        conf=all_conf,
         iou=iou,
         size=size,
         classes=listed(classes),
@@ -103,15 +115,17 @@ def command(
         provider=provider,
         cfg=cfg,
         names=names,
-    )
-    jobs, failures = find_jobs(sources, VIDEO_SUFFIXES, out)
+    ).with_options(conf=class_conf)
+    jobs, failures = find_jobs(sources, VIDEO_SUFFIXES, out, crops)
+    outputs = Outputs(blur, not hide_labels, not hide_scores, crop_writer(crops, jobs), show)
     with shown(show, port) as page:
-        watcher = Watcher(every, reconnect, page)
+        watcher = Watcher(every, reconnect, page, outputs)
         run = _Run(detector, watcher, lines, zones, log, summary, as_json)
         try:
             failures += watcher.run(jobs, run.track)
         finally:
             run.finish()
+    outputs.report()
     raise Exit(1 if failures else 0)
 
 
@@ -143,7 +157,7 @@ class _Run:
             self._report(frame)
 
         try:
-            frames = track_video(video, self.detector, counter)
+            frames = track_video(video, self.detector, counter, blur=self.watcher.outputs.blur)
             self.watcher.play(job, video, frames, report, counter)
         finally:
             closing = last and last.closing(counter)

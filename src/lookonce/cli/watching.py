@@ -13,6 +13,7 @@ import typer
 
 from lookonce.cli.console import err, notice, progress_bar
 from lookonce.cli.jobs import Job
+from lookonce.cli.outputs import Outputs
 from lookonce.errors import needs_extra
 from lookonce.inference.video import DetectedFrame
 from lookonce.tracking import Counter
@@ -21,7 +22,7 @@ from lookonce.video.reader import VideoReader
 from lookonce.video.together import read_together
 from lookonce.video.writer import VideoWriter
 from lookonce.views.tracks import TrackDrawing
-from lookonce.views.video import draw_frame, write_frames
+from lookonce.views.video import write_frames
 
 if TYPE_CHECKING:
     from lookonce.server.live import LivePage
@@ -31,11 +32,12 @@ AnyFrame = TypeVar("AnyFrame", bound=DetectedFrame)
 
 @dataclass(frozen=True)
 class Watcher:
-    """The options that say how video is read, and the page of `--show`."""
+    """The options that say how video is read, the page of `--show`, and what is written."""
 
     every: float | None
     reconnect: float
     page: "LivePage | None"
+    outputs: Outputs
 
     def run(self, jobs: Iterable[Job], work: Callable[[Job, VideoReader], None]) -> int:
         """Do `work` on each file in turn, and then on all streams at once. Count the failures."""
@@ -69,16 +71,19 @@ class Watcher:
     ) -> None:
         """Report each of `frames`, which come from `video`, and write and show it if asked."""
         with ExitStack() as stack:
-            frames = _reported(frames, report)
+            outputs, frames = self.outputs, _reported(frames, report)
             if job.out:
                 writer = stack.enter_context(VideoWriter(job.out, like=video))
-                draw = TrackDrawing(counter) if counter else draw_frame
+                draw = TrackDrawing(counter, labels=outputs.labels) if counter else outputs.draw
                 frames = write_frames(frames, writer, draw)
             if self.page:  # it draws the lines and zones itself
-                draw = TrackDrawing() if counter else draw_frame
+                draw = TrackDrawing(labels=outputs.labels) if counter else outputs.draw
                 frames = self.page.show(frames, draw, counter, job.number)
             progress = stack.enter_context(progress_bar(isinstance(job.source, Path)))
             for frame in frames:
+                if outputs.crops:
+                    name = f"{job.name}_{frame.index:06}"
+                    outputs.crops.write(frame.pixels, frame.detections, name)
                 progress(frame.progress or 0, f"frame {frame.index}")
 
 

@@ -105,6 +105,17 @@ class Detector:
         )
         return other
 
+    def with_conf_scaled(self, share: float) -> Self:
+        """A detector that shares this one's model, with every class's threshold times `share`."""
+        own, other = self.options, copy.copy(self)
+        scaled = tuple(share * conf for conf in own.class_conf)
+        other.options = replace(own, conf=share * own.conf, class_conf=scaled)
+        return other
+
+    def narrow(self, found: Detections) -> Detections:
+        """What this detector would give, of what the same one gave at a lower threshold."""
+        return found[found.scores > self.options.conf_of(found.class_ids)][: self.max_detections]
+
     def __call__(
         self,
         image: ImageSource,

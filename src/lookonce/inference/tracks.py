@@ -6,10 +6,12 @@ from typing import Any
 
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
+from lookonce.inference.blurring import blur_frames
 from lookonce.inference.detector import Detector
 from lookonce.inference.video import DetectedFrame, detect_frames
 from lookonce.media.pixels import resize
 from lookonce.tracking import Counter, Event, Tracker
+from lookonce.tracking.tracker import LOW_CONF_RATIO
 from lookonce.video.frames import RECONNECT_SECONDS, Frame
 from lookonce.video.reader import VideoReader, VideoSource, as_reader
 
@@ -101,6 +103,7 @@ def track_video(
     *,
     every: float | None = None,
     reconnect: float = RECONNECT_SECONDS,
+    blur: bool = False,
 ) -> Generator[CountedFrame, None, None]:
     """`detect_video`, with ids for the objects, and the events of `counter`'s lines and zones.
 
@@ -110,11 +113,17 @@ def track_video(
         print(counter.crossings)
 
     A track starts at a score above `detector.conf`, and weaker boxes may carry it on. With a
-    long `every`, the counter's `max_age` is raised to suit.
+    long `every`, the counter's `max_age` is raised to suit. With `blur`, objects are hidden in the
+    frames' pixels, whether or not they are tracked yet.
     """
     with as_reader(source, every, reconnect) as video:
         counter = counter or Counter(history=False)
         counter.max_age = max(counter.max_age, _MIN_AGE_IN_LOOKS * (video.every or 0))
-        tracker = Tracker(detector.conf, max_age=counter.max_age)
-        found = detect_frames(_at_first_size(video), detector.with_options(conf=tracker.low_conf))
+        class_conf = detector.options.class_conf
+        tracker = Tracker(detector.conf, max_age=counter.max_age, class_conf=class_conf)
+        frames, share = _at_first_size(video), 1 / LOW_CONF_RATIO
+        if blur:
+            found = blur_frames(frames, detector, share)
+        else:
+            found = detect_frames(frames, detector.with_conf_scaled(share))
         yield from count_frames(track_frames(found, tracker), counter)

@@ -2,8 +2,9 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from functools import cache
 from glob import glob, has_magic
 from pathlib import Path
 
@@ -26,11 +27,11 @@ class Input:
     name: Path
 
 
-def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None) -> list[Input]:
+def find_inputs(source: str, suffixes: Collection[str], skip: Collection[Path] = ()) -> list[Input]:
     """A file, whatever its suffix; or the files with `suffixes` below a folder; or a pattern's.
 
     Hidden files and folders below a folder are passed over, and so is what lookonce writes to
-    `skip`: that whole folder if it is below this one, and else the earlier outputs in it.
+    a folder in `skip`: all of it if it is below this one, and else the earlier outputs in it.
     """
     path, sought = Path(source), {*suffixes, *_UNREAD_IMAGE_SUFFIXES}
     if path.is_dir():
@@ -46,17 +47,17 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Path | None = None
             "passed over %s%s, in a format that is not read; use JPEG or PNG", unread[0], more
         )
         found = [each for each in found if each.path.suffix.lower() in suffixes]
-    if skip and _real(path).is_relative_to(_real(skip)):
+    if any(_real(path).is_relative_to(_real(folder)) for folder in skip):
         found = [each for each in found if not is_own(each.path)]
     if not found:
         raise LookonceError(f"{source}: no images found there; check the path")
     return found
 
 
-def files_below(folder: Path, suffixes: Collection[str], skip: Path | None = None) -> list[Path]:
+def files_below(folder: Path, suffixes: Collection[str], skip: Collection[Path] = ()) -> list[Path]:
     """The files with `suffixes` at any depth, in order. Links are followed, each folder once."""
     found: list[Path] = []
-    visited = {_real(folder), skip and _real(skip)}
+    visited = {_real(folder), *map(_real, skip)}
 
     def fail(error: OSError) -> None:
         raise error
@@ -73,25 +74,29 @@ def files_below(folder: Path, suffixes: Collection[str], skip: Path | None = Non
     return found
 
 
-def output_paths(inputs: Sequence[Input], names: Iterable[Path], out: Path) -> list[Path]:
-    """A path below `out` for each of `names`, numbered where needed so that all are distinct.
+class OutputPaths:
+    """Gives paths below the folder `out`, numbered where needed so that all are distinct.
 
     None of them is one of the `inputs`, even through a link or where case does not count,
     nor any other file that lookonce did not write.
     """
-    taken = {str(_real(each.path)).casefold() for each in inputs}
-    if os.path.lexists(out) and not os.path.isdir(out):  # noqa: PTH112
-        raise LookonceError(f"{out}: is not a folder; give a folder, or a new name for one")
-    paths, numbers = [], dict[Path, int]()
-    for name in names:
-        path, number = out / name, numbers.get(name, 1)
-        while (key := str(_real(path)).casefold()) in taken or not may_replace(path):
+
+    def __init__(self, out: Path, inputs: Iterable[Path] = ()) -> None:
+        if os.path.lexists(out) and not os.path.isdir(out):  # noqa: PTH112
+            raise LookonceError(f"{out}: is not a folder; give a folder, or a new name for one")
+        self._out, self._taken = out, {str(_real(path)).casefold() for path in inputs}
+        self._numbers: dict[Path, int] = {}
+        self._real_folder = cache(_real)
+
+    def take(self, name: Path) -> Path:
+        path, number = self._out / name, self._numbers.get(name, 1)
+        folder = self._real_folder(path.parent)
+        while (key := str(folder / path.name).casefold()) in self._taken or not may_replace(path):
             number += 1
-            path = out / name.with_stem(f"{name.stem}-{number}")
-        taken.add(key)
-        numbers[name] = number
-        paths.append(path)
-    return paths
+            path = self._out / name.with_stem(f"{name.stem}-{number}")
+            self._numbers[name] = number
+        self._taken.add(key)
+        return path
 
 
 def _real(path: Path) -> Path:

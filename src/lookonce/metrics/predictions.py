@@ -15,18 +15,21 @@ from lookonce.datasets.reading.parsing import LabelError, number, read_json
 from lookonce.datasets.reading.paths import portable
 from lookonce.detections import Detections
 from lookonce.metrics.naming import match_classes
+from lookonce.metrics.own_predictions import is_own_format, read_own_predictions
 
 log = logging.getLogger(__name__)
 
 
 def read_predictions(
     file: Path, dataset: Dataset, split: str, samples: Sequence[Sample], rename: Mapping[str, str]
-) -> tuple[list[Detections], list[Floats]]:
+) -> tuple[list[Detections], list[Floats] | None]:
     """Each sample's detections, and their (N, 5) x, y, width, height and score as written.
 
     A list of results uses the dataset's own ids. A whole COCO file with scores brings its own, so
-    it is matched by the names of its images and classes.
+    it is matched by the names of its images and classes. So is `lookonce detect --json`'s output.
     """
+    if is_own_format(file):
+        return read_own_predictions(file, samples, dataset.classes, rename), None
     content = read_json(file)
     listed = content if isinstance(content, dict) else {"annotations": content}
     results = coco.records(listed, "annotations", ("image_id", "category_id", "score"), file)

@@ -29,7 +29,7 @@ from lookonce.server.running import Server
 from lookonce.server.settings import Settings
 from lookonce.tracking import Counter
 from lookonce.views.counts import describe_counts, describe_labels
-from lookonce.views.video import draw_frame
+from lookonce.views.video import Draw, draw_frame
 
 AnyFrame = TypeVar("AnyFrame", bound=DetectedFrame)
 
@@ -101,11 +101,11 @@ class LivePage:
             self._put(frame, draw(frame), counter, number)
             yield frame
 
-    def show_photo(self, result: Result) -> None:
+    def show_photo(self, result: Result, draw: Draw = draw_frame) -> None:
         """Show one of `detector.stream`'s results for a moment."""
-        pixels, name = read_image(result.source), name_of(result.source)
+        pixels, name = read_image(result.image), name_of(result.source)
         frame = DetectedFrame(pixels, 0, 0, source=name, detections=result.detections)
-        self._put(frame, draw_frame(frame))
+        self._put(frame, draw(frame))
         time.sleep(_MAX_PAUSE_SECONDS)
 
     def _put(

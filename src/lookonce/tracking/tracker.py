@@ -1,6 +1,7 @@
 """Giving each object an id that it keeps from frame to frame."""
 
 import math
+from collections.abc import Sequence
 
 import lap
 import numpy as np
@@ -12,6 +13,7 @@ from lookonce.errors import LookonceError
 from lookonce.tracking.motion import Motion
 
 MAX_AGE = 2.5
+LOW_CONF_RATIO = 3
 DEFAULT_CONF = 0.5
 
 # A track takes a box if their log-likelihood and these terms add up to more than the threshold.
@@ -51,15 +53,23 @@ class Tracker:
 
     conf: the score above which the model is usually right. The default suits probabilities.
     max_age: seconds for which an object that is out of sight keeps its id.
+    class_conf: if classes differ, each one's `conf`, in the order of their ids.
 
     A box above `conf` can start a track, and one above `low_conf` can carry a track on, as in
     ByteTrack (Zhang et al., 2022).
     """
 
-    def __init__(self, conf: float = DEFAULT_CONF, *, max_age: float = MAX_AGE) -> None:
+    def __init__(
+        self,
+        conf: float = DEFAULT_CONF,
+        *,
+        max_age: float = MAX_AGE,
+        class_conf: Sequence[float] = (),
+    ) -> None:
         if not 0 <= conf <= 1:
             raise LookonceError(f"conf is {conf}; give a number from 0 to 1")
-        self.conf, self.low_conf, self.max_age = conf, conf / 3, check_max_age(max_age)
+        self.conf, self.low_conf, self.max_age = conf, conf / LOW_CONF_RATIO, check_max_age(max_age)
+        self._class_conf = np.array(class_conf, np.float64)
         self._time: float | None = None
         self._step = math.inf
         self._last_id = 0
@@ -81,7 +91,7 @@ class Tracker:
         self._advance(time)
         corners, class_ids = found.boxes[picked].astype(np.float64), found.class_ids[picked]
         boxes = np.ascontiguousarray(to_centres(corners).T)
-        log_odds = self._log_odds(found.scores[picked])
+        log_odds = self._log_odds(found.scores[picked], class_ids)
         scores = 1 / (1 + np.exp(-log_odds))
 
         steady = self._tracks["seen"] == previous
@@ -113,14 +123,18 @@ class Tracker:
             self._classes, self._votes = found.classes, np.empty((0, len(found.classes)))
         x1, y1, x2, y2 = found.boxes.T
         sound = (x1 < x2) & (y1 < y2) & np.isfinite(found.boxes).all(axis=1)
-        rows = np.flatnonzero(sound & (found.scores > self.low_conf))
+        low_conf = self._conf_of(found.class_ids) / LOW_CONF_RATIO
+        rows = np.flatnonzero(sound & (found.scores > low_conf))
         if len(set(found.class_ids[rows].tolist())) > 1:
             rows = rows[np.sort(nms(found.boxes[rows], found.scores[rows], None, 0, _TWIN_IOU))]
         return rows
 
-    def _log_odds(self, scores: Floats) -> Floats:
+    def _conf_of(self, class_ids: Indices) -> Floats | float:
+        return self._class_conf[class_ids] if len(self._class_conf) else self.conf
+
+    def _log_odds(self, scores: Floats, class_ids: Indices) -> Floats:
         """Scores on a scale that is the same for every model: 0 at `conf`."""
-        conf = min(max(self.conf, 1e-6), 1 - 1e-6)
+        conf = np.clip(self._conf_of(class_ids), 1e-6, 1 - 1e-6)
         odds = scores.astype(np.float64) / np.maximum(1 - scores, 1e-9) * ((1 - conf) / conf)
         log_odds: Floats = np.minimum(np.log(odds), _MAX_LOG_ODDS)
         return log_odds

@@ -25,11 +25,12 @@ class TrackDrawing:
         draw = TrackDrawing(counter)
         pixels = draw(frame)
 
-    With a `counter`, its lines, zones and counts so far are drawn too.
+    With a `counter`, its lines, zones and counts so far are drawn too. `labels=False` leaves out
+    the objects' labels.
     """
 
-    def __init__(self, counter: Counter | None = None) -> None:
-        self._counter = counter
+    def __init__(self, counter: Counter | None = None, *, labels: bool = True) -> None:
+        self._counter, self._labels = counter, labels
         self._trails: dict[int, deque[tuple[float, float, float]]] = {}
 
     def __call__(self, frame: DetectedFrame) -> Pixels:
@@ -46,7 +47,9 @@ class TrackDrawing:
             trail = _whole(np.array(self._trails[track_id])[:, 1:])
             cv2.polylines(pixels, [trail], False, colour, line_width(pixels))
         texts = [f"{label} #{i}" for label, i in zip(found.labels, track_ids, strict=True)]
-        draw_in_place(pixels, found, texts=texts, colours=colours, scores=False)
+        draw_in_place(
+            pixels, found, texts=texts, colours=colours, labels=self._labels, scores=False
+        )
         if self._counter:
             _draw_counts(pixels, self._counter)
         return pixels
