@@ -15,6 +15,7 @@ from lookonce.errors import LookonceError
 if TYPE_CHECKING:
     from lookonce.datasets import Dataset, check, convert, open_dataset
     from lookonce.exporting.export import export
+    from lookonce.hub import pull
     from lookonce.inference.blurring import blur, blur_frames
     from lookonce.inference.detector import Detector, load
     from lookonce.inference.records import Result
@@ -71,6 +72,7 @@ __all__ = [
     "load",
     "nms",
     "open_dataset",
+    "pull",
     "quantise",
     "read_together",
     "track_frames",
@@ -112,6 +114,7 @@ _HOMES = {
     "evaluate": "metrics.evaluation",
     "load": "inference.detector",
     "open_dataset": "datasets",
+    "pull": "hub",
     "quantise": "quantisation.gate",
     "train": "training",
     "Counter": "tracking",

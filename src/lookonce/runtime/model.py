@@ -117,6 +117,11 @@ def locate(source: ModelSource, file: str = GRAPH_FILE) -> Path:
         for candidate in (path / file, path / RUN_MODEL_FOLDER / file):
             if candidate.is_file():
                 return candidate
+        if (path / GRAPH_FILE).is_file():
+            raise ModelError(
+                f"{path}: holds no {file}, so it detects but cannot be trained; "
+                "label pictures with it (`lookonce label`), and train on those"
+            )
         raise ModelError(f"{path}: holds no {file}; give a model's folder or a finished run's")
     if not path.is_file():
         raise ModelError(f"{path}: no such model; give a folder, a file or the word 'default'")
