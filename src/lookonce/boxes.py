@@ -42,13 +42,19 @@ def to_corners(centres_and_sizes: Floats) -> Floats:
     return np.concatenate([centres - halves, centres + halves], axis=-1)
 
 
-def iou(a: ArrayLike, b: ArrayLike) -> Floats:
-    """Intersection over union of (N, 4) and (M, 4) corner boxes, as (N, M)."""
-    a, b = as_boxes(a), as_boxes(b)
+def intersections(a: Floats, b: Floats) -> Floats:
+    """The areas that (N, 4) and (M, 4) corner boxes share, as (N, M)."""
     width = np.minimum(a[:, None, 2], b[:, 2]) - np.maximum(a[:, None, 0], b[:, 0])
     height = np.minimum(a[:, None, 3], b[:, 3]) - np.maximum(a[:, None, 1], b[:, 1])
     # Without the clamps, boxes that are apart on both axes would seem to overlap.
-    overlap = np.maximum(width, 0) * np.maximum(height, 0)
+    overlap: Floats = np.maximum(width, 0) * np.maximum(height, 0)
+    return overlap
+
+
+def iou(a: ArrayLike, b: ArrayLike) -> Floats:
+    """Intersection over union of (N, 4) and (M, 4) corner boxes, as (N, M)."""
+    a, b = as_boxes(a), as_boxes(b)
+    overlap = intersections(a, b)
     union = areas(a)[:, None] + areas(b) - overlap
     ratios: Floats = overlap / np.maximum(union, np.finfo(union.dtype).tiny)
     return ratios

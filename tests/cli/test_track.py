@@ -174,7 +174,7 @@ def test_a_source_that_changes_its_size_keeps_its_tracks(track):
         ("--line a=0,0,257,9", "road.mp4: line 'a' has the point 257,9 outside the 256×192 frame"),
         ("--line a=0,0,9,9 --line a@1=5,5,9,9", "two lines are named 'a'"),
         ("--line a@2=0,0,9,9", "is for source 2"),
-        ("--every inf", "every is inf"),
+        ("--every inf", "`every=` is inf"),
         ("--summary road.mp4", "was not written by lookonce"),
         ("--csv road.mp4", "was not written by lookonce"),
         ("--summary .", "was not written by lookonce"),

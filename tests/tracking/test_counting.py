@@ -191,7 +191,7 @@ def test_memory_stays_flat_and_the_summary_whole():
 def test_mistakes_are_named():
     with pytest.raises(LookonceError, match="two lines are named 'gate'"):
         Counter([GATE, GATE])
-    with pytest.raises(LookonceError, match="lines must hold Line objects"):
+    with pytest.raises(LookonceError, match="`lines=` must hold Line objects"):
         Counter([YARD])
     with pytest.raises(LookonceError, match="outside the 320×240 frame"):
         Counter([GATE], size=(320, 240))
@@ -199,7 +199,7 @@ def test_mistakes_are_named():
         Counter().update(found([box(1, 1)]), time=0)
     with pytest.raises(LookonceError, match="share a track id"):
         Counter().update(found([box(1, 1), box(99, 99)], track_ids=[-1, -1]), time=0)
-    with pytest.raises(LookonceError, match="history=False"):
+    with pytest.raises(LookonceError, match="keeps no summary"):
         Counter(history=False).summary()
 
 

@@ -31,7 +31,7 @@ def test_unconfirmed_tracks_are_not_reported_so_share_no_id():
 
 
 def test_weak_boxes_carry_a_track_on_but_start_none():
-    scores = [0.9] * 5 + [0.2] * 40
+    scores = [0.9] * 5 + [0.25] * 40
     results = track([found([box(100 + 5 * i, 100), box(400, 400)], [score, 0.45])
                      for i, score in enumerate(scores)])  # fmt: skip
     assert [each.track_ids.tolist() for each in results] == [[1]] * 45
@@ -144,14 +144,16 @@ def test_boxes_with_no_area_or_no_value_are_left_out():
 def test_mistakes_are_named():
     tracker = Tracker()
     tracker.update(found([box(100, 100)]), time=5)
-    with pytest.raises(LookonceError, match="time went back from 5"):
+    with pytest.raises(LookonceError, match="`time=` went back from 5"):
         tracker.update(found([]), time=4)
-    with pytest.raises(LookonceError, match="time is nan"):
+    with pytest.raises(LookonceError, match="`time=` is nan"):
         tracker.update(found([]), time=float("nan"))
     with pytest.raises(LookonceError, match="classes have changed"):
         tracker.update(Detections([box(1, 1)], [0.9], [0], ("cat",)), time=6)
-    with pytest.raises(LookonceError, match="conf is 50"):
+    with pytest.raises(LookonceError, match="`conf=` is 50"):
         Tracker(50)
-    with pytest.raises(LookonceError, match="max_age is -1"):
+    with pytest.raises(LookonceError, match="`max_age=` is -1"):
         Tracker(max_age=-1)
+    with pytest.raises(LookonceError, match="a score for each of 3 classes"):
+        Tracker(class_conf=[0.5]).update(found([box(1, 1)]), time=0)
     assert tracker.update(found([box(100, 100)]), time=5).track_ids.tolist() == [1]

@@ -68,7 +68,7 @@ def test_the_writer_refuses_times_that_do_not_rise(tmp_path, time):
 
 @pytest.mark.parametrize("rate", [0, -1, float("nan"), 1e9])
 def test_the_writer_refuses_a_rate_that_is_none(tmp_path, rate):
-    with pytest.raises(LookonceError, match="rate is"):
+    with pytest.raises(LookonceError, match="`rate=` is"):
         VideoWriter(tmp_path / "a.mp4", rate)
 
 
@@ -119,7 +119,7 @@ def test_every_keeps_its_rate_without_drifting(clip, every):
 
 @pytest.mark.parametrize("every", [-1, float("nan"), float("inf")])
 def test_a_bad_span_is_refused(clip, every):
-    with pytest.raises(LookonceError, match="every is"):
+    with pytest.raises(LookonceError, match="`every=` is"):
         VideoReader(clip, every=every)
 
 

@@ -11,7 +11,6 @@ from lookonce.inference.detector import Detector
 from lookonce.inference.video import DetectedFrame, detect_frames
 from lookonce.media.pixels import resize
 from lookonce.tracking import Counter, Event, Tracker
-from lookonce.tracking.tracker import LOW_CONF_RATIO
 from lookonce.video.frames import RECONNECT_SECONDS, Frame
 from lookonce.video.reader import VideoReader, VideoSource, as_reader
 
@@ -121,7 +120,7 @@ def track_video(
         counter.max_age = max(counter.max_age, _MIN_AGE_IN_LOOKS * (video.every or 0))
         class_conf = detector.options.class_conf
         tracker = Tracker(detector.conf, max_age=counter.max_age, class_conf=class_conf)
-        frames, share = _at_first_size(video), 1 / LOW_CONF_RATIO
+        frames, share = _at_first_size(video), tracker.low_share
         if blur:
             found = blur_frames(frames, detector, share)
         else:

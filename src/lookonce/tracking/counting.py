@@ -181,7 +181,7 @@ class Counter:
     def summary(self) -> dict[str, Any]:
         """Every track, count and visit so far, as `lookonce track --summary` writes them."""
         if self._history is None:
-            raise LookonceError("a Counter with history=False keeps no summary")
+            raise LookonceError("this Counter keeps no summary; set its `history=` to True")
         with self._lock:
             records = self._history.read()
             records += [each.record(each.start, each.last.time) for each in self._tracks.values()]
@@ -271,7 +271,9 @@ def _check_regions(
     names = set()
     for region in regions:
         if not isinstance(region, kind):
-            raise LookonceError(f"{kind.kind}s must hold {kind.__name__} objects, not {region!r}")
+            raise LookonceError(
+                f"`{kind.kind}s=` must hold {kind.__name__} objects, not {region!r}"
+            )
         if region.name in names:
             raise LookonceError(f"two {kind.kind}s are named {region.name!r}; rename one")
         names.add(region.name)

@@ -7,14 +7,16 @@ import lap
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce.boxes import Floats, Indices, iou, nms, to_centres, to_corners
+from lookonce.boxes import Floats, Indices, areas, intersections, iou, nms, to_centres, to_corners
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
 from lookonce.tracking.motion import Motion
 
 MAX_AGE = 2.5
-LOW_CONF_RATIO = 3
 DEFAULT_CONF = 0.5
+
+# Weak boxes go down to this score. A model with a low threshold has much clutter just under it.
+_LOW_CONF, _MAX_LOW_SHARE = 0.2, 2 / 3
 
 # A track takes a box if their log-likelihood and these terms add up to more than the threshold.
 _MATCH_THRESHOLD = -3.3
@@ -33,6 +35,8 @@ _UNCONFIRMED_MAX_AGE = 0.3
 
 _TWIN_IOU = 0.8  # boxes that overlap this much are one object, whatever their classes
 _DUPLICATE_IOU = 0.4  # a box that overlaps a tracked one of its class this much starts no track
+# A box with this share inside a track that was seen this recently is what still shows of it.
+_PART_SHARE, _PART_SECONDS = 0.5, 0.45
 
 _TRACK = np.dtype(
     [
@@ -66,9 +70,11 @@ class Tracker:
         max_age: float = MAX_AGE,
         class_conf: Sequence[float] = (),
     ) -> None:
-        if not 0 <= conf <= 1:
-            raise LookonceError(f"conf is {conf}; give a number from 0 to 1")
-        self.conf, self.low_conf, self.max_age = conf, conf / LOW_CONF_RATIO, check_max_age(max_age)
+        for name, value in [("conf", conf), *(("class_conf", each) for each in class_conf)]:
+            if not 0 <= value <= 1:
+                raise LookonceError(f"`{name}=` is {value}; give a number from 0 to 1")
+        self.conf, self.max_age = conf, check_max_age(max_age)
+        self.low_share = _LOW_CONF / max(conf, _LOW_CONF / _MAX_LOW_SHARE)
         self._class_conf = np.array(class_conf, np.float64)
         self._time: float | None = None
         self._step = math.inf
@@ -78,6 +84,11 @@ class Tracker:
         self._motion = Motion()
         self._tracks = np.empty(0, _TRACK)
         self._votes = np.empty((0, 0))  # the sum of its scores in each class
+
+    @property
+    def low_conf(self) -> float:
+        """The score to detect down to: `low_share` of `conf`."""
+        return self.low_share * self.conf
 
     def update(self, found: Detections, time: float) -> Detections:
         """The objects of `found` that belong to confirmed tracks, with their `track_ids`.
@@ -96,10 +107,15 @@ class Tracker:
 
         steady = self._tracks["seen"] == previous
         rows, columns = self._match(corners, boxes, scores, class_ids, steady)
+        new = _newcomers(corners, class_ids, log_odds > 0, columns)
+        if len(new):
+            lost, parts = self._match_parts(corners[new], class_ids[new], rows, time)
+            rows, columns = np.concatenate([rows, lost]), np.concatenate([columns, new[parts]])
+            new = np.delete(new, parts)
         if len(rows):
             steady &= self._tracks["id"] > 0
             self._motion.correct(rows, boxes[:, columns], scores[columns], steady[rows])
-        if len(new := _newcomers(corners, class_ids, log_odds > 0, columns)):
+        if len(new):
             rows = np.concatenate([rows, self._add(boxes[:, new], scores[new])])
             columns = np.concatenate([columns, new])
         self._tracks["hits"][rows] += 1
@@ -120,10 +136,14 @@ class Tracker:
         if len(found) and found.classes != self._classes:
             if self._classes:
                 raise LookonceError("the classes have changed; use a new Tracker for another model")
+            if len(self._class_conf) not in (0, len(found.classes)):
+                raise LookonceError(
+                    f"`class_conf=` needs a score for each of {len(found.classes)} classes"
+                )
             self._classes, self._votes = found.classes, np.empty((0, len(found.classes)))
         x1, y1, x2, y2 = found.boxes.T
         sound = (x1 < x2) & (y1 < y2) & np.isfinite(found.boxes).all(axis=1)
-        low_conf = self._conf_of(found.class_ids) / LOW_CONF_RATIO
+        low_conf = self.low_share * self._conf_of(found.class_ids)
         rows = np.flatnonzero(sound & (found.scores > low_conf))
         if len(set(found.class_ids[rows].tolist())) > 1:
             rows = rows[np.sort(nms(found.boxes[rows], found.scores[rows], None, 0, _TWIN_IOU))]
@@ -179,6 +199,20 @@ class Tracker:
         witnesses = (steady & (self._tracks["hits"] > 2))[rows] & (scores[columns] > 0.5)
         moved = self._motion.follow_camera(rows[witnesses], boxes[:, columns[witnesses]])
         return _assign(gains() if moved else first)
+
+    def _match_parts(
+        self, corners: Floats, class_ids: Indices, matched: Indices, time: float
+    ) -> tuple[Indices, Indices]:
+        """Pairs of a track that was just lost and a box inside it, such as a leg in a doorway."""
+        recent = (time - self._tracks["seen"] <= _PART_SECONDS) & (self._tracks["id"] > 0)
+        recent[matched] = False
+        lost = np.flatnonzero(recent)
+        if not len(lost):
+            return lost, lost
+        inside = intersections(to_corners(self._motion.boxes.T[lost]), corners) / areas(corners)
+        same_class = self._votes[lost].argmax(axis=1)[:, None] == class_ids
+        rows, columns = _assign(inside * same_class - _PART_SHARE)
+        return lost[rows], columns
 
     def _add(self, boxes: Floats, scores: Floats) -> Indices:
         rows = len(self._tracks) + np.arange(len(scores))
@@ -239,13 +273,13 @@ def _newcomers(
 
 def check_time(time: float, previous: float | None) -> float:
     if not math.isfinite(time):
-        raise LookonceError(f"time is {time}; give the frame's time in seconds")
+        raise LookonceError(f"`time=` is {time}; give the frame's time in seconds")
     if previous is not None and time < previous:
-        raise LookonceError(f"time went back from {previous} to {time}; give frames in order")
+        raise LookonceError(f"`time=` went back from {previous} to {time}; give frames in order")
     return float(time)
 
 
 def check_max_age(max_age: float) -> float:
     if not 0 <= max_age < math.inf:
-        raise LookonceError(f"max_age is {max_age}; give 0 or more seconds")
+        raise LookonceError(f"`max_age=` is {max_age}; give 0 or more seconds")
     return max_age

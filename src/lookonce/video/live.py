@@ -87,7 +87,7 @@ class Feed:
             if (left := dropped + self._reconnect - now) <= 0:
                 raise VideoError(
                     f"{name}: did not come back within {self._reconnect:g} s; "
-                    "check the source, or give it longer to reconnect"
+                    "check the source, or raise `reconnect=`"
                 )
             if self._stopped.wait(min(wait, left)):
                 return

@@ -51,9 +51,9 @@ class VideoReader:
         name: str | None = None,
     ) -> None:
         if not reconnect >= 0:
-            raise LookonceError(f"reconnect is {reconnect}; give 0 seconds or more")
+            raise LookonceError(f"`reconnect=` is {reconnect}; give 0 seconds or more")
         if every is not None and not 0 <= every < math.inf:
-            raise LookonceError(f"every is {every}; give 0 seconds or more")
+            raise LookonceError(f"`every=` is {every}; give 0 seconds or more")
         source = webcam(source) if isinstance(source, int) else source
         self.source = source if isinstance(source, Address) else address_of(source) or Path(source)
         self.name = name or str(self.source)

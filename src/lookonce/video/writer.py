@@ -47,7 +47,7 @@ class VideoWriter:
         _check_path(self._wanted, like)
         if rate is not None and not 1 / _MAX_RATE <= rate <= _MAX_RATE:
             raise LookonceError(
-                f"rate is {rate}; give above 0 and up to {_MAX_RATE} frames a second"
+                f"`rate=` is {rate}; give above 0 and up to {_MAX_RATE} frames a second"
             )
         rate = rate or (self._like.rate if self._like else _DEFAULT_RATE)
         self._rate = Fraction(rate).limit_denominator(_MAX_RATE)
@@ -74,8 +74,8 @@ class VideoWriter:
         earliest = 0 if self._last is None else self._last + 0.5 / _MAX_RATE
         if not (earliest <= time < math.inf and 0 < duration < math.inf):
             raise LookonceError(
-                f"time is {time} and duration is {duration}; times must rise, from 0 or more, "
-                "and durations must be positive"
+                f"`time=` is {time} and `duration=` is {duration}; times must rise, from 0 or "
+                "more, and durations must be positive"
             )
         if self._closed:
             raise LookonceError(f"{self.path}: is closed")
