@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lookonce.boxes import areas, nms, to_corners
+from lookonce.boxes import areas, intersections, nms, to_corners
 
 WIDTH, HEIGHT = 1920, 1080
 
@@ -67,9 +67,7 @@ def true_boxes(rng: np.random.Generator, scene: Scene) -> np.ndarray:
 
 
 def visibility(corners: np.ndarray) -> np.ndarray:
-    low = np.maximum(corners[:, None, :2], corners[:, :2])
-    high = np.minimum(corners[:, None, 2:], corners[:, 2:])
-    covered = np.maximum(high - low, 0).prod(axis=2) / areas(corners)[:, None]
+    covered = intersections(corners, corners) / areas(corners)[:, None]
     return (1 - covered * (corners[:, 3] > corners[:, None, 3])).prod(axis=1)
 
 

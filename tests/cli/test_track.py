@@ -133,6 +133,15 @@ def test_a_row_has_the_label_that_won_the_vote(track):
     assert [(row["type"], row["label"]) for row in rows_of()] == [("enter", "red"), ("exit", "red")]
 
 
+def test_a_long_recordings_rows_do_not_pile_up_in_memory(track):
+    event = lookonce.Event("enter", "yard", 1, "red", 0.0)
+    with lookonce.EventLog("e.csv") as log:
+        for seconds, events, rows in ((0, (event,), 0), (59, (), 0), (61, (), 1)):
+            nothing = lookonce.Detections.empty()
+            log.add(lookonce.CountedFrame(road(0), 0, seconds, detections=nothing, events=events))
+            assert len(rows_of()) == rows
+
+
 def test_names_stay_text_in_a_spreadsheet(track):
     Path("squares.onnx").write_bytes(square_graph(("=red", "green", "blue")))
     Path("road.mp4").rename("@road.mp4")

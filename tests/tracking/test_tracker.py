@@ -57,6 +57,18 @@ def test_a_newcomer_far_from_a_lost_object_gets_its_own_id():
     assert ids(track(frames)) == {1, 2}
 
 
+@pytest.mark.parametrize(("class_id", "expected"), [(2, {1}), (0, {1, 2})])
+def test_a_leg_in_a_doorway_is_not_a_new_person(class_id, expected):
+    walking = [found([box(560 + 11 * i, 210, 170, 350)], 0.95, 2) for i in range(12)]
+    leg = [found([[696, 248, 768, 430]], 0.75, class_id)] * 3
+    assert ids(track(walking + leg)) == expected
+
+
+@pytest.mark.parametrize(("conf", "low_conf"), [(0, 0), (0.15, 0.1), (0.4, 0.2), (0.9, 0.2)])
+def test_the_lower_threshold(conf, low_conf):
+    assert Tracker(conf).low_conf == pytest.approx(low_conf)
+
+
 def test_a_flickering_class_keeps_its_id_and_is_outvoted():
     classes = [1, 0, 0, 0, 0, 1, 1, 1, 0, 0]
     results = track([found([box(100 + 9 * i, 100)], 0.9, each) for i, each in enumerate(classes)])

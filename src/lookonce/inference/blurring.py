@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from lookonce.boxes import Floats, areas, iou
+from lookonce.boxes import Floats, areas, intersections, iou
 from lookonce.detections import Detections
 from lookonce.inference.detector import Detector
 from lookonce.inference.postprocess import MAX_DETECTIONS
@@ -125,7 +125,6 @@ class _RecentBoxes:
 
 def _inside(boxes: Floats, others: Floats) -> NDArray[np.bool_]:
     """(N,), whether one of `others` hides nearly all of each box."""
-    starts = np.maximum(boxes[:, None, :2], others[:, :2])
-    shared = (np.minimum(boxes[:, None, 2:], others[:, 2:]) - starts).clip(0).prod(axis=2)
+    shared = intersections(boxes, others)
     inside: NDArray[np.bool_] = (shared >= _STILL_COVERED * areas(boxes)[:, None]).any(axis=1)
     return inside

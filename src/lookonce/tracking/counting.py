@@ -4,10 +4,11 @@ import collections
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any, get_args
 
 from lookonce.detections import Detections
 from lookonce.errors import LookonceError
+from lookonce.tracking.events import Event, VisitTotals, rounded
 from lookonce.tracking.history import History
 from lookonce.tracking.passages import Direction, LinePassage, ZonePassage
 from lookonce.tracking.regions import Line, Region, Zone
@@ -16,45 +17,6 @@ from lookonce.tracking.tracker import MAX_AGE, check_max_age, check_time
 
 # An object that has not been seen for longer than this many seconds occupies no zone.
 _OCCUPANCY_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Event:
-    """An object crossed a line, or entered or left a zone.
-
-    name: the line's or the zone's.
-    time: when it happened, in seconds: a little before the frame that shows it for sure.
-    direction: of a "cross".
-    duration: of the visit that an "exit" ends, in seconds.
-    """
-
-    type: Literal["cross", "enter", "exit"]
-    name: str
-    track_id: int
-    label: str
-    time: float
-    direction: Direction | None = None
-    duration: float | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        """Plain values, without the fields that this type of event lacks."""
-        return {
-            key: _rounded(value) if isinstance(value, float) else value
-            for key, value in vars(self).items()
-            if value is not None
-        }
-
-
-@dataclass(frozen=True)
-class VisitTotals:
-    """A zone's visits so far: how many, their total length and the longest, in seconds."""
-
-    count: int = 0
-    seconds: float = 0.0
-    longest: float = 0.0
-
-    def plus(self, seconds: float) -> "VisitTotals":
-        return VisitTotals(self.count + 1, self.seconds + seconds, max(self.longest, seconds))
 
 
 @dataclass
@@ -73,7 +35,7 @@ class _Track:
     )
 
     def record(self, start: float, end: float) -> dict[str, Any]:
-        times = {"start": _rounded(start), "end": _rounded(end)}
+        times = {"start": rounded(start), "end": rounded(end)}
         return {"track_id": self.track_id, "label": self.label, **times}
 
 
@@ -259,10 +221,6 @@ class Counter:
 
 def _labelled_crossings(track: _Track) -> dict[tuple[str, Direction, str], int]:
     return {(*key, track.label): count for key, count in track.crossings.items()}
-
-
-def _rounded(seconds: float) -> float:
-    return round(seconds, 6)
 
 
 def _check_regions(

@@ -15,7 +15,7 @@ from lookonce.media.spreadsheet import Row, Spreadsheet
 from lookonce.tracking import Counter, Event
 from lookonce.video.frames import local_time
 
-_VOTE_SECONDS = 3.0
+_LIVE_VOTE_SECONDS, _RECORDED_VOTE_SECONDS = 3.0, 60.0
 _COLUMNS = (
     *("source", "time", "clock", "hour"),
     *("type", "name", "direction", "label", "track_id", "duration"),
@@ -64,9 +64,9 @@ class EventLog:
             for frame in track_video(source, detector, counter):
                 log.add(frame)
 
-    An object's label is a vote that goes on after its event, so a row waits for it: until `flush`,
-    or on a live source for a few seconds. An earlier file's rows from live sources are kept, since
-    they could not be made again. Threads may share a log, each with its own sources.
+    An object's label is a vote that goes on after its event, so a row waits for a minute of a
+    recording, or a few seconds of a live source. An earlier file's rows from live sources are kept,
+    since they could not be made again. Threads may share a log, each with its own sources.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -81,7 +81,8 @@ class EventLog:
         if waiting.rows and found.track_ids is not None:
             seen = zip(found.track_ids.tolist(), found.labels, strict=True)
             waiting.labels.update(each for each in seen if each[0] in waiting.labels)
-        self._sheet.add(waiting.take(frame.time - _VOTE_SECONDS) if frame.live else [], last=False)
+        wait = _LIVE_VOTE_SECONDS if frame.live else _RECORDED_VOTE_SECONDS
+        self._sheet.add(waiting.take(frame.time - wait), last=False)
 
     def flush(self, source: str) -> None:
         """Write the rows that wait, once `source` has ended."""
