@@ -19,13 +19,13 @@ if TYPE_CHECKING:
     from lookonce.inference.blurring import blur, blur_frames
     from lookonce.inference.detector import Detector, load
     from lookonce.inference.records import Result
-    from lookonce.inference.tracks import count_frames, track_frames, track_video
-    from lookonce.inference.video import detect_frames, detect_video
+    from lookonce.inference.tracks import CountedFrame, count_frames, track_frames, track_video
+    from lookonce.inference.video import DetectedFrame, detect_frames, detect_video
     from lookonce.metrics.evaluation import evaluate
     from lookonce.quantisation.gate import quantise
     from lookonce.server.live import LivePage as LivePage
     from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
-    from lookonce.tracking import Counter, Line, Tracker, Zone
+    from lookonce.tracking import Counter, Event, Line, Tracker, Zone
     from lookonce.training import train
     from lookonce.video.frames import Frame
     from lookonce.video.reader import VideoReader
@@ -39,10 +39,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CountedFrame",
     "Counter",
     "Dataset",
+    "DetectedFrame",
     "Detections",
     "Detector",
+    "Event",
     "EventLog",
     "Frame",
     "Line",
@@ -117,7 +120,10 @@ _HOMES = {
     "pull": "hub",
     "quantise": "quantisation.gate",
     "train": "training",
+    "CountedFrame": "inference.tracks",
     "Counter": "tracking",
+    "DetectedFrame": "inference.video",
+    "Event": "tracking",
     "Line": "tracking",
     "Tracker": "tracking",
     "Zone": "tracking",
