@@ -32,6 +32,7 @@ from lookonce.cli.options import (
     ShowPort,
     Size,
     Threads,
+    Tile,
     listed,
     thresholds,
 )
@@ -63,6 +64,7 @@ def command(
     conf: ClassConf = None,
     iou: Iou = None,
     size: Size = None,
+    tile: Tile = False,
     classes: Classes = None,
     max_detections: MaxDetections = MAX_DETECTIONS,
     out: Out = None,
@@ -88,6 +90,7 @@ def command(
         conf=all_conf,
         iou=iou,
         size=size,
+        tile=tile,
         classes=listed(classes),
         max_detections=max_detections,
         threads=threads,

@@ -18,6 +18,7 @@ from lookonce.cli.options import (
     Rename,
     Size,
     Threads,
+    Tile,
     renamed,
 )
 from lookonce.errors import LookonceError
@@ -49,6 +50,7 @@ def command(
     names: Names = None,
     iou: Iou = None,
     size: Size = None,
+    tile: Tile = False,
     threads: Threads = None,
     provider: Provider = None,
     as_json: AsJson = False,
@@ -58,12 +60,19 @@ def command(
 
     if report:
         check_path(report)
-    if predictions and any(each is not None for each in (model, cfg, names, iou, size)):
+    if predictions and (tile or any(each is not None for each in (model, cfg, names, iou, size))):
         raise LookonceError("--predictions are scored as they are; leave out the model's options")
     detector = None
     if not predictions:
         detector = lookonce.load(
-            model, iou=iou, size=size, threads=threads, provider=provider, cfg=cfg, names=names
+            model,
+            iou=iou,
+            size=size,
+            tile=tile,
+            threads=threads,
+            provider=provider,
+            cfg=cfg,
+            names=names,
         )
     with progress_bar() as progress:
         scores = lookonce.evaluate(

@@ -29,6 +29,9 @@ Iou = Annotated[
     float | None, Option(help="Of two boxes of a class that overlap this much, keep the better.")
 ]
 Size = Annotated[int | None, Option(help="The side of the network's input, in pixels.")]
+Tile = Annotated[
+    bool, Option("--tile", help="Also look closer, for small objects in big pictures. Slower.")
+]
 Threads = Annotated[int | None, Option(min=1, help="Threads for the network. Default: all cores.")]
 Provider = Annotated[
     str | None, Option(help="ONNX Runtime's provider, such as CPU. Default: the best installed.")

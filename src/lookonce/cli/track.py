@@ -31,6 +31,7 @@ from lookonce.cli.options import (
     ShowPort,
     Size,
     Threads,
+    Tile,
     listed,
     thresholds,
 )
@@ -77,6 +78,7 @@ def command(
     conf: ClassConf = None,
     iou: Iou = None,
     size: Size = None,
+    tile: Tile = False,
     classes: Classes = None,
     max_detections: MaxDetections = MAX_DETECTIONS,
     out: Out = None,
@@ -105,6 +107,7 @@ def command(
         conf=all_conf,
         iou=iou,
         size=size,
+        tile=tile,
         classes=listed(classes),
         max_detections=max_detections,
         threads=threads,

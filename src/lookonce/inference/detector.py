@@ -35,6 +35,7 @@ class Detector:
     size: the input's side, or its (width, height), for models that take more than one.
     classes: find only these. Letter case does not count.
     max_detections: keep no more than this many, and log a warning if there were more.
+    tile: also look closer, up to the image's own pixels, to find small objects in a big picture.
     """
 
     def __init__(
@@ -46,8 +47,9 @@ class Detector:
         size: int | tuple[int, int] | None = None,
         classes: Sequence[str] | None = None,
         max_detections: int = MAX_DETECTIONS,
+        tile: bool = False,
     ) -> None:
-        self.model = model
+        self.model, self.tile = model, tile
         self.description = own = _resized(model.description, size)
         options = PostprocessOptions(
             classes=own.classes,
@@ -82,7 +84,7 @@ class Detector:
 
     @property
     def pipeline(self) -> Pipeline:
-        return Pipeline(self.model, self.description, self.options)
+        return Pipeline(self.model, self.description, self.options, tile=self.tile)
 
     def with_options(
         self,
@@ -179,6 +181,7 @@ def load(
     size: int | None = None,
     classes: Sequence[str] | None = None,
     max_detections: int = MAX_DETECTIONS,
+    tile: bool = False,
     threads: int | None = None,
     provider: str | None = None,
     cfg: ModelSource = None,
@@ -197,6 +200,7 @@ def load(
         size=size,
         classes=classes,
         max_detections=max_detections,
+        tile=tile,
     )
 
 

@@ -18,6 +18,7 @@ from lookonce.errors import ImageError, LookonceError
 from lookonce.inference.postprocess import PostprocessOptions, postprocess
 from lookonce.inference.preprocess import ResizeTransform, decode_for, preprocess
 from lookonce.inference.records import Result
+from lookonce.inference.tiling import detect_tiled
 from lookonce.media.download import is_address
 from lookonce.media.images import (
     IMAGE_SUFFIXES,
@@ -59,12 +60,14 @@ class Pipeline:
     """A model, its description at the size in use, and what to keep. Threads may share one.
 
     bgr: whether arrays are in OpenCV's order.
+    tile: whether to look at several scales; see `tiling`.
     """
 
     model: Model
     description: Description
     options: PostprocessOptions
     bgr: bool = False
+    tile: bool = False
 
     def prepare(self, image: ImageSource, name: str | None = None, keep: bool = False) -> Prepared:
         """Decode and preprocess. With `keep`, the whole image's pixels go along."""
@@ -78,11 +81,14 @@ class Pipeline:
 
     def run(self, image: ImageSource, name: str | None = None) -> Result:
         """One image, on the calling thread. Raises `ImageError` if it cannot be read."""
-        return self._run(partial(self.prepare, image, name))
+        return self._run(partial(self._start, image, name))
 
     def stream(self, sources: Sources, keep: bool = False) -> Generator[Result, None, None]:
         """See `Detector.stream`."""
         jobs, threads = self._jobs(sources, keep), self.model.threads
+        if self.tile:  # one picture in memory at a time; its tiles are large enough for all cores
+            yield from map(self._run, jobs)
+            return
         if 1 < threads == usable_cores():
             threads += 1  # so that no core is idle while a thread waits for the GIL or a disk
         batch = self.model.batch_size(self.description.size)
@@ -117,9 +123,22 @@ class Pipeline:
 
     def _prepare_or_fail(self, source: ImageSource, keep: bool) -> Prepared | Result:
         try:
-            return self.prepare(source, keep=keep)
+            return self._start(source, keep=keep)
         except ImageError as error:
             return self._failed(source, error)
+
+    def _start(
+        self, source: ImageSource, name: str | None = None, keep: bool = False
+    ) -> Prepared | Result:
+        """`prepare`; or with `tile`, all the work, since a picture then has many inputs."""
+        if not self.tile:
+            return self.prepare(source, name, keep)
+        name = name or name_of(source)
+        image = held(source, name, self.bgr)
+        pixels = read_image(image, name)
+        found, capped = detect_tiled(self.model, self.description, pixels, self.options)
+        size = pixels.shape[1], pixels.shape[0]
+        return Result(source, found, size, None, capped, pixels if keep else None, image)
 
     def _failed(self, source: ImageSource, error: LookonceError) -> Result:
         return Result(source, Detections.empty(self.options.classes), error=error)

@@ -101,14 +101,19 @@ def preprocess(
         pixels = cv2.resize(pixels, transform.resized)
     else:
         pixels = resize(pixels, *transform.resized)
-    (width, height), (left, top) = transform.input, transform.offset
-    if transform.resized != transform.input:
+    return to_input(pixels, transform.input, transform.offset, description.fill), transform
+
+
+def to_input(pixels: Pixels, size: tuple[int, int], offset: tuple[int, int], fill: int) -> Floats:
+    """`pixels` at `offset` in a (1, 3, H, W) input of that `size`, padded with a grey level."""
+    (width, height), (left, top) = size, offset
+    if pixels.shape[:2] != (height, width):
         right, bottom = width - left - pixels.shape[1], height - top - pixels.shape[0]
-        grey = (description.fill,) * 3
+        grey = (fill,) * 3
         pixels = cv2.copyMakeBorder(
             pixels, top, bottom, left, right, cv2.BORDER_CONSTANT, value=grey
         )
     tensor = np.empty((1, 3, height, width), np.float32)
     for plane, channel in zip(tensor[0], cv2.split(pixels), strict=True):
         np.multiply(channel, np.float32(1 / 255), out=plane)
-    return tensor, transform
+    return tensor
