@@ -8,8 +8,8 @@ from pathlib import Path
 
 import lookonce
 from lookonce.runtime.model import DEFAULT_MODEL, FLOAT_DEFAULT, GRAPH_FILE, WEIGHTS_FILE, locate
-from lookonce.training.blueprint import write_weights
-from lookonce.training.start import open_parent
+from lookonce.training.pretrained import open_pretrained
+from lookonce.training.stored import write_weights
 
 
 def main(run: str, dataset: Path) -> None:
@@ -17,10 +17,10 @@ def main(run: str, dataset: Path) -> None:
     quantised = lookonce.quantise(run, dataset)
     lookonce.export(quantised.model, DEFAULT_MODEL / GRAPH_FILE)
     print(f"AP50 on val: {quantised.before:.1%} in float, {quantised.after:.1%} in INT8")
-    parent = open_parent(run)
+    pretrained = open_pretrained(run)
     # Kernels in 16 bits keep the package under 15 MB. Variances may be too small for that.
-    halved = {name: w.half() if w.ndim == 4 else w for name, w in parent.weights.items()}
-    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, parent.blueprint, halved)
+    halved = {name: w.half() if w.ndim == 4 else w for name, w in pretrained.weights.items()}
+    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, pretrained.config, halved)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,7 @@
-"""Expected failures. Each message is one line: the file, the cause, and what to do."""
+"""Expected failures. Each message is one line: the file, the cause, and what to do.
+
+A message names an argument as `name=`, in backquotes, and the command line prints that as its flag.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

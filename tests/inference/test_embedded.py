@@ -10,7 +10,7 @@ import lookonce
 from lookonce.cli.bench import SAMPLE_PHOTO
 from lookonce.importers import opening
 from lookonce.training.export import to_onnx
-from lookonce.training.start import first_network, open_parent
+from lookonce.training.pretrained import first_network, open_pretrained
 
 
 def is_int8(graph):
@@ -31,23 +31,23 @@ def test_the_default_is_int8_and_finds_what_its_float_form_finds():
 
 
 def test_training_starts_from_the_same_network():
-    parent, exact = open_parent("default"), lookonce.load("default-float")
-    graph = to_onnx(first_network(parent.blueprint, parent, 0), parent.blueprint)
+    pretrained, exact = open_pretrained("default"), lookonce.load("default-float")
+    graph = to_onnx(first_network(pretrained.config, pretrained, 0), pretrained.config)
     images, _ = exact.prepare(SAMPLE_PHOTO)
     scores = opening.from_graph(graph, "rebuilt").run(images)[1]
     np.testing.assert_allclose(scores, exact.model.run(images)[1], atol=0.01)
 
 
 def test_a_model_with_no_residual_blocks_loses_nothing_by_gaining_them():
-    parent = open_parent("default")
-    shallow = replace(parent.blueprint, depth=0)
-    network = first_network(shallow, parent, 0)
+    pretrained = open_pretrained("default")
+    shallow = replace(pretrained.config, depth=0)
+    network = first_network(shallow, pretrained, 0)
     deepened = first_network(
-        parent.blueprint, replace(parent, blueprint=shallow, weights=network.state_dict()), 0
+        pretrained.config, replace(pretrained, config=shallow, weights=network.state_dict()), 0
     )
     images, _ = lookonce.load().prepare(SAMPLE_PHOTO)
     before = opening.from_graph(to_onnx(network, shallow), "shallow").run(images)
-    after = opening.from_graph(to_onnx(deepened, parent.blueprint), "deepened").run(images)
+    after = opening.from_graph(to_onnx(deepened, pretrained.config), "deepened").run(images)
     np.testing.assert_allclose(after[1], before[1], atol=1e-5)
 
 

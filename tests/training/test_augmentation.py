@@ -2,24 +2,24 @@ import numpy as np
 import pytest
 import torch
 
-from lookonce.training.augmentation import Scene, augment
-from lookonce.training.muon import orthogonalise
-from lookonce.training.recipe import Recipe
+from lookonce.training.config.recipe import Recipe
+from lookonce.training.data.augmentation import Example, augment
+from lookonce.training.optim import orthogonalise
 
 
 def scene(channel):
     pixels = np.zeros((120, 200, 3), np.uint8)
     pixels[30:90, 20:100, channel] = 255
-    return Scene(pixels, np.array([[0.1, 0.25, 0.5, 0.75]]), np.array([channel]))
+    return Example(pixels, np.array([[0.1, 0.25, 0.5, 0.75]]), np.array([channel]))
 
 
 @pytest.mark.parametrize("mosaic", [False, True])
 def test_boxes_follow_their_pixels(mosaic):
-    blank = Scene(np.zeros((50, 9, 3), np.uint8), np.empty((0, 4)), np.empty(0, int))
+    blank = Example(np.zeros((50, 9, 3), np.uint8), np.empty((0, 4)), np.empty(0, int))
     scenes = [scene(0), scene(1), scene(2), blank] if mosaic else [scene(0)]
     checked = 0
     for seed in range(40):
-        view = augment(scenes, 96, Recipe(), np.random.default_rng(seed))
+        view = augment(scenes, 96, Recipe(vflip=True), np.random.default_rng(seed))
         for box, channel in zip(view.boxes * 96, view.class_ids, strict=True):
             lit = view.pixels[..., channel].astype(int) - view.pixels[..., channel - 1] > 60
             rows, columns = np.nonzero(lit)
@@ -29,9 +29,9 @@ def test_boxes_follow_their_pixels(mosaic):
     assert checked > 30
 
 
-@pytest.mark.parametrize(("mirror", "sides"), [(True, {True, False}), (False, {True})])
-def test_mirroring_can_be_off(mirror, sides):
-    recipe = Recipe(mirror=mirror, zoom=1)
+@pytest.mark.parametrize(("hflip", "sides"), [(True, {True, False}), (False, {True})])
+def test_flipping_can_be_off(hflip, sides):
+    recipe = Recipe(hflip=hflip, scale_jitter=1)
     views = [augment([scene(0)], 96, recipe, np.random.default_rng(seed)) for seed in range(20)]
     assert {bool(view.boxes[0, [0, 2]].mean() < 0.5) for view in views} == sides
 
@@ -44,3 +44,24 @@ def test_muon_evens_out_the_singular_values():
     gains = left.T @ orthogonalise(matrix) @ right.T
     assert 0.6 < gains.diag().min() <= gains.diag().max() < 1.25
     assert (gains - gains.diag().diag()).abs().max() < 0.02  # bfloat16 has 8 bits
+
+
+def test_an_ignored_region_follows_its_pixels_however_little_of_it_shows():
+    lit = scene(0)
+    crowd = Example(lit.pixels, np.empty((0, 4)), np.empty(0, int), None, [(lit.boxes[0], "mask")])
+    blank = crowd._replace(pixels=lit.pixels * 0, ignored=[])
+    for seed in range(30):
+        random = np.random.default_rng(seed)
+        view = augment([crowd, blank, blank, blank], 96, Recipe(vflip=True), random)
+        ((box, classes),) = view.ignored
+        shown = view.pixels[..., 0].astype(int) - view.pixels[..., 2] > 60
+        width, height = (box[2:] - box[:2]) * 96
+        assert classes == "mask" and not len(view.boxes)
+        assert abs(shown.sum() - width * height) <= 2 * (width + height)
+        x1, y1, x2, y2 = (box * 96).round().astype(int)
+        assert shown[y1 + 1 : y2 - 1, x1 + 1 : x2 - 1].all() or min(width, height) < 3
+
+
+def test_grey_inputs_have_no_colour():
+    pixels = augment([scene(0)], 96, Recipe(grey=1), np.random.default_rng(0)).pixels
+    assert (pixels == pixels[..., :1]).all() and pixels.std() > 10

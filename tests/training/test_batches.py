@@ -1,12 +1,15 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from lookonce.datasets import Sample
-from lookonce.training.batches import Batches, chances
-from lookonce.training.recipe import Recipe
+from lookonce.training.config.recipe import Recipe
+from lookonce.training.data.batches import Batches, Plan, chances
+from lookonce.training.data.splits import Splits
 
 
 def sample(class_ids, path=Path("unread.png")):
@@ -24,5 +27,16 @@ def test_an_image_counts_by_its_rarest_class():
 def test_balance_fills_mosaics_with_the_rare_class(tmp_path, balance, share):
     Image.new("RGB", (16, 16)).save(path := tmp_path / "a.png")
     samples = [sample([class_id], path) for class_id in [0] * 9 + [1]]
-    _, truths = Batches(samples, Recipe(batch=400, mosaic=1, balance=balance), 32, 0)(0, 32, 0)
-    assert truths.class_ids.float().mean().item() == pytest.approx(share, abs=0.04)
+    splits, recipe = Splits("ab", samples, [], {}, ()), Recipe(batch=400, mosaic=1, balance=balance)
+    _, targets = Batches(splits, recipe, 32, 0)[Plan(0, 32, 0)]
+    assert targets.class_ids.float().mean().item() == pytest.approx(share, abs=0.04)
+
+
+def test_crowds_and_classes_that_a_dataset_lacks_are_not_background(tmp_path):
+    Image.new("RGB", (16, 16)).save(path := tmp_path / "a.png")
+    crowded = replace(sample([0, 1], path), crowd=np.array([False, True]))
+    splits = Splits("abcd", [crowded], [], {path: np.array([0, 0, 0, 1], bool)}, ())
+    _, targets = Batches(splits, Recipe(batch=2), 32, 0)[Plan(0, 32, 0)]
+    assert targets.class_ids.tolist() == [0, 0]
+    ignored = targets.ignored.at(torch.tensor([[16.0, 16], [40, 16]]), 2)
+    assert ignored.tolist() == [[[False, True, False, True], [False] * 4]] * 2

@@ -1,6 +1,7 @@
 """One contract, held by every family."""
 
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +9,18 @@ import torch
 
 from lookonce.importers.opening import from_graph
 from lookonce.inference.preprocess import preprocess
-from lookonce.training.blueprint import DEFAULT_BACKBONE
+from lookonce.metrics.calibration import Calibration
+from lookonce.runtime.session import open_session
+from lookonce.training.config.network import DEFAULT_BACKBONE, ArchOptions
+from lookonce.training.data.targets import Ignored, Targets
+from lookonce.training.distributed import Distributed
 from lookonce.training.export import Decoded, to_onnx
 from lookonce.training.families import FAMILIES
-from lookonce.training.families.family import Brief, Truths
 from lookonce.training.freezing import freeze
 from lookonce.training.learner import Learner
-from lookonce.training.team import Team
 
 SHAPES = np.random.default_rng(0).uniform(0.1, 0.9, (50, 2))
+CALIBRATION = Calibration(2.0, (1.0, 0.0, 3.0))
 CASES = [
     ("nano", {"size": 128}),
     ("yolov1", {"size": 128, "cells": 3, "boxes_per_cell": 3}),
@@ -30,34 +34,57 @@ CASES = [
 def build(arch, classes=3, **options):
     family = FAMILIES[arch]
     names = tuple(map(str, range(classes)))
-    blueprint = family.design(Brief(arch, names, DEFAULT_BACKBONE, SHAPES, 320, **options))
+    config = family.design(ArchOptions(arch, names, DEFAULT_BACKBONE, SHAPES, 320, **options))
     torch.manual_seed(0)
-    return family.network(blueprint, False), blueprint
+    return family.network(config, False), config
 
 
 @pytest.mark.parametrize(("arch", "options"), CASES)
 def test_a_family_learns_and_its_export_gives_the_same_boxes(arch, options):
-    network, blueprint = build(arch, **options)
-    size, before = blueprint.size, network.outputs[0].weight.clone()
-    learner = Learner(network, blueprint, FAMILIES[arch].recipe, Team(torch.device("cpu")))
+    network, config = build(arch, **options)
+    # Without decay, only a gradient can move a weight.
+    size, recipe = config.size, replace(FAMILIES[arch].recipe, weight_decay=0)
+    learner = Learner(network, config, recipe, Distributed(torch.device("cpu")))
     images = torch.randint(256, (2, 3, size, size), dtype=torch.uint8)
-    one = Truths(torch.tensor([[9.0, 9, 40, 50]]), torch.tensor([2]), torch.tensor([1]), size)
-    none = Truths(*(tensor[:0] for tensor in one[:3]), size)
-    for step, truths in enumerate([one, none]):
-        assert np.isfinite(list(learner.step(images, truths, step, 0).values())).all()
-    assert not torch.equal(network.outputs[0].weight, before)
+    one = Targets(torch.tensor([[9.0, 9, 40, 50]]), torch.tensor([2]), torch.tensor([1]), size)
+    none = Targets(*(tensor[:0] for tensor in one[:3]), size)
 
-    model = from_graph(to_onnx(network, blueprint), arch)
+    def loss():
+        torch.manual_seed(0)  # the same dropout
+        return sum(learner.step(images, one, 0, 0).values())
+
+    before = loss()
+    assert any(loss() < before for _ in range(8))
+    assert np.isfinite(list(learner.step(images, none, 1, 0).values())).all()
+
+    model = from_graph(to_onnx(network, config, CALIBRATION), arch)
     wide = np.random.default_rng(0).integers(0, 256, (90, 160, 3), np.uint8)
     tensor, _ = preprocess(wide, model.description)
     with torch.no_grad():
-        expected = Decoded(network, blueprint)(torch.from_numpy(tensor))
+        expected = Decoded(network, config, CALIBRATION)(torch.from_numpy(tensor))
     outputs = dict(zip(expected, model.run(tensor, list(expected)), strict=True))
     for name, output in outputs.items():
         np.testing.assert_allclose(output, expected[name][0], rtol=1e-3, atol=1e-3)
     heads = [(outputs[f"head_{i}"], head) for i, head in enumerate(model.description.heads)]
     count = sum(output.shape[0] * output.shape[1] * head.boxes for output, head in heads)
     assert (outputs["boxes"].shape, outputs["scores"].shape) == ((count, 4), (count, 3))
+    # Each image of a batch gets what it would get alone.
+    pair = {"images": np.concatenate([tensor * 0, tensor])}
+    (scores,) = open_session(model.graph).run(["scores"], pair)
+    np.testing.assert_allclose(scores[1], outputs["scores"], atol=1e-4)
+
+
+@pytest.mark.parametrize(("arch", "options"), CASES[:3])
+def test_a_class_that_is_ignored_is_not_taught_as_background(arch, options):
+    network, config = build(arch, classes=1, **options)
+    heads = [head.detach() * 0 + 0.5 for head in network(torch.rand(2, 3, 128, 128)).heads]
+    empty = Targets(torch.empty(0, 4), *[torch.empty(0, dtype=torch.long)] * 2, 128, seen=10**6)
+    first = Ignored(torch.tensor([[0.0, 0, 128, 128]]), torch.tensor([[True]]), torch.tensor([0]))
+    both, second = (
+        sum(FAMILIES[arch].loss(heads, targets, config).values()).item()
+        for targets in (empty, empty._replace(ignored=first))
+    )
+    assert second == pytest.approx(both / 2) and both > 0
 
 
 def convolutions(*layers, extra):
@@ -98,16 +125,16 @@ V2_PARAMETERS = convolutions(
 )
 def test_the_paper_networks_have_the_papers_shapes(arch, size, shape, parameters):
     with torch.device("meta"):
-        network, blueprint = build(arch, classes=20)
-        assert blueprint.size == size
-        assert network(torch.zeros(1, 3, size, size))[0].shape[1:] == shape
+        network, config = build(arch, classes=20)
+        assert config.size == size
+        assert network(torch.zeros(1, 3, size, size)).heads[0].shape[1:] == shape
     assert sum(weight.numel() for weight in network.parameters()) == parameters
 
 
 def test_yolov1_is_448_in_and_7x7x30_out_and_every_cell_sees_the_whole_image():
-    network, blueprint = build("yolov1", classes=20)
-    assert blueprint.size == 448
-    assert network.eval()(torch.rand(1, 3, 448, 448))[0].shape == (1, 7, 7, 30)
+    network, config = build("yolov1", classes=20)
+    assert config.size == 448
+    assert network.eval()(torch.rand(1, 3, 448, 448)).heads[0].shape == (1, 7, 7, 30)
     assert network.connected[-1].out_features == 1470
 
 

@@ -39,14 +39,14 @@ def test_nano_learns_shapes(one_process):
 def test_two_processes_agree_and_learn_as_well_as_one(shapes, one_process, tmp_path):
     (tmp_path / "rank.py").write_text(f"""
 import hashlib, os, pathlib, lookonce
-from lookonce.training.loop import Loop
-run = Loop.run
-def run_and_tell(loop):
-    run(loop)
-    tensors = [*loop.learner.average.state_dict().values(), *loop.learner.live.parameters()]
+from lookonce.training.trainer import Trainer
+run = Trainer.run
+def run_and_tell(loop, *given):
+    run(loop, *given)
+    tensors = [*loop.learner.network.state_dict().values(), *loop.learner.model.parameters()]
     digest = hashlib.sha256(b"".join(t.detach().numpy().tobytes() for t in tensors)).hexdigest()
     pathlib.Path("digest" + os.environ["RANK"]).write_text(digest)
-Loop.run = run_and_tell
+Trainer.run = run_and_tell
 lookonce.train({str(shapes)!r}, "run", device="cpu", **{RUN})
 """)
     with socket.create_server(("127.0.0.1", 0)) as probe:

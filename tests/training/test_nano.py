@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from lookonce import iou
-from lookonce.training.assignment import assign
-from lookonce.training.blueprint import Blueprint
+from lookonce.training.config.network import NetworkConfig
+from lookonce.training.data.targets import Targets
 from lookonce.training.families import nano
-from lookonce.training.families.family import Truths
-from lookonce.training.overlap import paired_giou
+from lookonce.training.families.assignment import assign
+from lookonce.training.families.overlap import paired_giou
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -18,10 +18,10 @@ def test_assignment_equals_a_plain_loop(seed):
     boxes = centres.repeat(2, 1, 2) + torch.rand(2, 64, 4) * torch.tensor([-20, -20, 20, 20])
     scores, low = torch.rand(2, 64, 3), torch.rand(7, 2) * 30
     true = torch.cat([low, low + 10 + torch.rand(7, 2) * 24], 1)
-    truths = Truths(true, torch.randint(3, (7,)), torch.tensor([0, 0, 0, 0, 1, 1, 1]), 64)
+    targets = Targets(true, torch.randint(3, (7,)), torch.tensor([0, 0, 0, 0, 1, 1, 1]), 64)
 
     claims = {}
-    for owner, (box, class_id, image) in enumerate(zip(*truths[:3], strict=True)):
+    for owner, (box, class_id, image) in enumerate(zip(*targets[:3], strict=True)):
         overlaps = iou(box, boxes[image])[0]
         inside = [k for k, c in enumerate(centres) if (box[:2] < c).all() and (c < box[2:]).all()]
         fits = {k: scores[image, k, class_id].item() ** 0.5 * overlaps[k] ** 6 for k in inside}
@@ -34,7 +34,9 @@ def test_assignment_equals_a_plain_loop(seed):
         overlaps, fits, _ = zip(*(w for w in won.values() if w[2] == owner), strict=True)
         expected[owner, k] = fit / max(fits) * max(overlaps)
 
-    owners, cells, quality = (each.tolist() for each in assign(boxes, scores, centres, truths))
+    owners, cells, quality = (
+        each.tolist() for each in assign(boxes, scores.logit(), centres, targets)
+    )
     found = dict(zip(zip(owners, cells, strict=True), quality, strict=True))
     assert found == pytest.approx(expected, rel=1e-3)
 
@@ -46,21 +48,21 @@ def heads(logit=0.0):
 
 
 def one_object(*box):
-    return Truths(torch.tensor([box]).float(), torch.tensor([0]), torch.tensor([0]), 32)
+    return Targets(torch.tensor([box]).float(), torch.tensor([0]), torch.tensor([0]), 32)
 
 
-BLUEPRINT = Blueprint("nano", ("a",), 32)
+CONFIG = NetworkConfig("nano", ("a",), 32)
 
 
 def test_the_loss_has_its_worked_value():
     # Only the first cell has its centre in this box, which is 0.75 of that cell's.
-    terms = nano.loss(heads(), one_object(0, 0, 6, 8), BLUEPRINT)
+    terms = nano.loss(heads(), one_object(0, 0, 6, 8), CONFIG)
     assert terms["box"].item() == pytest.approx(2 * 0.25 * 0.75)
     assert terms["class"].item() == pytest.approx(math.log(2) * (20 * 0.5**2 + 0.25**2))
 
 
 def test_an_object_smaller_than_a_cell_is_still_learned():
-    assert nano.loss(heads(), one_object(0.5, 0.5, 2, 2), BLUEPRINT)["box"] > 0
+    assert nano.loss(heads(), one_object(0.5, 0.5, 2, 2), CONFIG)["box"] > 0
 
 
 def test_giou_of_boxes_that_are_apart():

@@ -3,7 +3,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from lookonce.training.precision import DepthwiseConvolution, mend_depthwise
+from lookonce.training.precision import DepthwiseConvolution, speed_up_depthwise
 
 
 @pytest.mark.parametrize("side", [7, 8])
@@ -30,5 +30,5 @@ def test_only_centred_depthwise_layers_are_changed():
         nn.Conv2d(4, 4, 3, padding=1, dilation=2, groups=4),
         nn.Conv2d(4, 8, 3, padding=1, groups=4),
     )
-    mend_depthwise(layers)
+    speed_up_depthwise(layers)
     assert [type(layer) is nn.Conv2d for layer in layers] == [False, True, True, True, True]

@@ -12,15 +12,14 @@ from torch import nn
 import lookonce
 from lookonce.errors import TrainingError
 from lookonce.training import teacher
-from lookonce.training.augmentation import FEATURE_STRIDE, Scene, augment
-from lookonce.training.blueprint import read_weights
-from lookonce.training.families.family import Network
-from lookonce.training.imitation import WEIGHT, Imitation
-from lookonce.training.recipe import Recipe
-from lookonce.training.team import Team
+from lookonce.training.config.recipe import Recipe
+from lookonce.training.data.augmentation import FEATURE_STRIDE, Example, augment
+from lookonce.training.distillation import WEIGHT, Distillation
+from lookonce.training.distributed import Distributed
+from lookonce.training.stored import read_weights
 
 QUICK = {"recipe": "taught", "epochs": 4, "size": 64, "batch": 8}
-CPU = Team(torch.device("cpu"))
+CPU = Distributed(torch.device("cpu"))
 
 
 @pytest.fixture
@@ -40,7 +39,7 @@ def test_features_follow_their_pixels(count):
         return 255 * np.dstack([x, y, np.ones_like(x)])
 
     pixels = ramps(300, 400).round().astype(np.uint8)
-    scene = Scene(pixels, np.empty((0, 4)), np.empty(0, int), ramps(48, 64))
+    scene = Example(pixels, np.empty((0, 4)), np.empty(0, int), ramps(48, 64))
     centres = slice(FEATURE_STRIDE // 2, None, FEATURE_STRIDE)
     for seed in range(30):
         view = augment([scene] * count, 256, Recipe(colour=0), np.random.default_rng(seed))
@@ -50,16 +49,16 @@ def test_features_follow_their_pixels(count):
 
 
 def test_the_loss_is_a_cosine_distance_that_leaves_out_padding():
-    network = Network()
-    network.layer, network.taught = nn.Conv2d(2, 2, 1), ("layer",)
-    imitation = Imitation(network)
+    distillation = Distillation([2])
     with torch.no_grad():
-        imitation.projections[0].weight.copy_(torch.eye(teacher.COMPONENTS, 2)[..., None, None])
-        imitation.projections[0].bias.zero_()
-    network.layer(torch.tensor([3.0, 4.0]).view(1, 2, 1, 1))
+        distillation.projections[0].weight.copy_(torch.eye(teacher.COMPONENTS, 2)[..., None, None])
+        distillation.projections[0].bias.zero_()
+    features = [torch.tensor([3.0, 4.0]).view(1, 2, 1, 1)]
     targets = torch.zeros(1, teacher.COMPONENTS, 2, 2)
     targets[0, 0, 0, 0], targets[0, 1, 0, 1], targets[0, 1, 1, 0] = 1, 1, -1
-    assert imitation(targets).item() == pytest.approx(WEIGHT * (0.4 + 0.2 + 1.8 + 0) / 4)
+    assert distillation(features, 7 * targets).item() == pytest.approx(
+        WEIGHT * (0.4 + 0.2 + 1.8 + 0) / 4
+    )
 
 
 def test_the_kept_components_are_those_of_an_svd(few_shapes, small_teacher):
@@ -86,11 +85,13 @@ def test_a_taught_run_resumes_exactly_and_without_its_teacher(
     monkeypatch.delattr(teacher, "timm_model")
     resumed = lookonce.train(few_shapes, tmp_path / "broken", resume=True) / "weights.safetensors"
     assert resumed.read_bytes() == whole.read_bytes()
-    assert not any("imitation" in name for name in read_weights(whole)[1])
+    assert not any("distillation" in name for name in read_weights(whole)[1])
+    later = lookonce.train(few_shapes, tmp_path / "later", start=tmp_path / "whole", **QUICK)
+    assert (later.parent / "teacher.safetensors").samefile(tmp_path / "whole/teacher.safetensors")
     row = json.loads((tmp_path / "whole/metrics.jsonl").read_text().splitlines()[0])
     assert 0 < row["loss"]["teacher"] < 2 * WEIGHT
 
 
 def test_a_budget_that_the_teacher_would_use_up_is_refused(few_shapes, small_teacher, tmp_path):
-    with pytest.raises(TrainingError, match="twice as many --minutes"):
+    with pytest.raises(TrainingError, match="twice as many `minutes=`"):
         lookonce.train(few_shapes, tmp_path, recipe="taught", minutes=1e-6)

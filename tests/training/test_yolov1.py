@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from lookonce import grid
-from lookonce.training.blueprint import Blueprint
+from lookonce.training.config.network import NetworkConfig
 from lookonce.training.families import yolov1
 
 
@@ -58,7 +58,7 @@ def test_dont_care_numbers_change_no_loss_and_no_gradient(junk):
 
 
 def test_decoding_gives_pixels_and_confidence_times_class():
-    blueprint = Blueprint("yolov1", ("a", "b"), 100, cells=2, boxes_per_cell=2)
-    decoded = yolov1.decode([worked_example()[0].detach()], blueprint)
-    assert decoded["boxes"][0, 3].tolist() == pytest.approx([62.5, 17.5, 87.5, 42.5])
-    assert decoded["scores"][0, 3].tolist() == pytest.approx([0.08, 0.56])
+    config = NetworkConfig("yolov1", ("a", "b"), 100, cells=2, boxes_per_cell=2)
+    decoded = yolov1.decode([worked_example()[0].detach()], config)
+    assert decoded.boxes[0, 3].tolist() == pytest.approx([62.5, 17.5, 87.5, 42.5])
+    assert decoded.logits.sigmoid()[0, 3].tolist() == pytest.approx([0.08, 0.56])

@@ -4,17 +4,17 @@ import pytest
 import torch
 
 from lookonce import grid
-from lookonce.training.blueprint import Blueprint
+from lookonce.training.config.network import NetworkConfig
+from lookonce.training.data.targets import Targets
 from lookonce.training.families import yolov2
-from lookonce.training.families.family import Truths
 
 ANCHORS = ((0.25, 0.5), (0.5, 0.25))
-BLUEPRINT = Blueprint("yolov2", ("a", "b"), 64, anchors=ANCHORS)
+CONFIG = NetworkConfig("yolov2", ("a", "b"), 64, anchors=ANCHORS)
 BOX = (4.0, 10.0, 36.0, 22.0)  # in cell [0, 0], with bx 0.625, by 0.5, bh 0.1875 and bw 0.5
 
 
-def truths(seen):
-    return Truths(torch.tensor([BOX]), torch.tensor([1]), torch.tensor([0]), 64, seen)
+def targets(seen):
+    return Targets(torch.tensor([BOX]), torch.tensor([1]), torch.tensor([0]), 64, seen)
 
 
 def test_each_term_has_its_worked_value():
@@ -24,7 +24,7 @@ def test_each_term_has_its_worked_value():
     # The wide anchor of cell [0, 0] spans x 0 to 32 and y 8 to 24.
     iou = 28 * 12 / (32 * 16 + 32 * 12 - 28 * 12)
     weight = 2 - 0.1875 * 0.5
-    terms = yolov2.loss([head.flatten(3)], truths(seen=0), BLUEPRINT)
+    terms = yolov2.loss([head.flatten(3)], targets(seen=0), CONFIG)
     assert {name: term.item() for name, term in terms.items()} == pytest.approx(
         {
             "centre": weight * 0.125**2 / 2,
@@ -36,13 +36,13 @@ def test_each_term_has_its_worked_value():
         },
         rel=1e-4,
     )
-    assert yolov2.loss([head.flatten(3)], truths(seen=12_800), BLUEPRINT)["prior"] == 0
+    assert yolov2.loss([head.flatten(3)], targets(seen=12_800), CONFIG)["prior"] == 0
 
 
 def test_an_unassigned_box_that_fits_an_object_is_not_called_background():
     head = torch.zeros(1, 2, 2, 2, 7)
     head[0, 0, 0, 0, 1:5] = torch.tensor([0.5, 0, math.log(12 / 32), math.log(2)])
-    terms = yolov2.loss([head.flatten(3)], truths(seen=0), BLUEPRINT)
+    terms = yolov2.loss([head.flatten(3)], targets(seen=0), CONFIG)
     assert terms["no_object"].item() == pytest.approx(6 * 0.5**2 / 2)
 
 
@@ -55,7 +55,7 @@ def test_dont_care_labels_change_no_loss_and_no_gradient(junk):
 
     def outcome(labels):
         inputs = predictions.clone().requires_grad_()
-        terms = yolov2.region_terms(inputs, labels, torch.tensor(ANCHORS) * 2, truths(20_000))
+        terms = yolov2.region_terms(inputs, labels, torch.tensor(ANCHORS) * 2, targets(20_000))
         terms = torch.stack(list(terms.values()))
         return terms, torch.autograd.grad(terms.sum(), inputs)[0]
 
@@ -65,7 +65,7 @@ def test_dont_care_labels_change_no_loss_and_no_gradient(junk):
 
 
 def test_anchors_keep_their_pixels_when_the_input_grows():
-    boxes = yolov2.decode([torch.zeros(1, 3, 4, 14)], BLUEPRINT)["boxes"]
+    boxes = yolov2.decode([torch.zeros(1, 3, 4, 14)], CONFIG).boxes
     assert boxes[0, -2:].tolist() == [[104, 64, 120, 96], [96, 72, 128, 88]]
 
 

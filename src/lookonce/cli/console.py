@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _LOGGED_PROGRESS_SECONDS = 30
+_OTHER_FLAGS = {"start": "--from", "overrides": "--set"}
 
 
 def printable(text: str) -> str:
@@ -30,7 +32,14 @@ def say(text: str) -> None:
 
 
 def notice(text: str) -> None:
+    """The library's messages name an argument as `name=`, which is a flag here."""
+    text = re.sub(r"`(\w+)=`", lambda match: flag(match[1]), text)
     err.print(printable(text), soft_wrap=True)
+
+
+def flag(argument: str) -> str:
+    """A Python argument as the command line spells it."""
+    return _OTHER_FLAGS.get(argument, "--" + argument.replace("_", "-"))
 
 
 def say_json(value: object) -> None:

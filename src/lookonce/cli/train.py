@@ -1,73 +1,64 @@
-"""`lookonce train`"""
+"""`lookonce train`, whose options are those that `TrainOptions` defines."""
 
+import inspect
+import json
 import os
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, get_args, get_type_hints
 
-from typer import Option
+from typer import Argument, Option
 
 import lookonce
-from lookonce.cli.console import progress_bar, say
-from lookonce.cli.options import DatasetPath, Images, Size
+from lookonce.cli.console import flag, progress_bar, say
+from lookonce.cli.options import Images
+from lookonce.errors import LookonceError
+from lookonce.training.config.options import TrainOptions
+
+_TYPED_AS: dict[str, Any] = {"start": str | None, "overrides": list[str] | None}
 
 
 def command(
-    dataset: DatasetPath,
+    datasets: Annotated[
+        list[Path],
+        Argument(
+            metavar="DATASET...",
+            help="Folders of labelled images, or their data.yaml, .data or JSON files.",
+        ),
+    ],
     out: Annotated[Path, Option(help="A new folder for the run.")],
     images: Images = None,
-    arch: Annotated[
-        str | None,
-        Option(help="nano, yolov1, yolov2, yolov1-paper or yolov2-paper. Default: nano."),
-    ] = None,
-    start: Annotated[
-        str | None, Option("--from", help="The model to start from. Default: the embedded one.")
-    ] = None,
-    backbone: Annotated[
-        str | None, Option(help="Start from this timm backbone instead, which is downloaded.")
-    ] = None,
-    recipe: Annotated[
-        str | None,
-        Option(help="long, or taught, which downloads a teacher. Default: chosen from the data."),
-    ] = None,
-    minutes: Annotated[float | None, Option(help="Time for the whole command. Default: 5.")] = None,
-    epochs: Annotated[int | None, Option(help="Passes over the data, in place of a time.")] = None,
-    size: Size = None,
-    batch: Annotated[int | None, Option(help="Images a step, over all processes.")] = None,
-    rate: Annotated[float | None, Option(help="The peak learning rate.")] = None,
-    cells: Annotated[
-        int | None, Option(help="yolov1, yolov2: the grid is this many a side.")
-    ] = None,
-    boxes_per_cell: Annotated[int | None, Option(help="yolov1: boxes a cell. Default: 2.")] = None,
-    anchors: Annotated[int | None, Option(help="yolov2: how many to fit. Default: 5.")] = None,
-    device: Annotated[
-        str | None, Option(help="cpu, cuda, cuda:N or mps. Default: cuda if present, else cpu.")
-    ] = None,
-    seed: Annotated[int | None, Option(help="Seeds every random choice. Default: 0.")] = None,
-    resume: Annotated[bool, Option("--resume", help="Go on with the run in --out.")] = False,
+    **options: Any,
 ) -> None:
     """Train a detector on labelled images."""
-    leads = os.environ.get("RANK", "0") == "0"  # torchrun starts one of these a process
-    with progress_bar(leads) as progress:
-        model = lookonce.train(
-            dataset,
-            out,
-            images=images,
-            arch=arch,
-            start=start,
-            backbone=backbone,
-            recipe=recipe,
-            minutes=minutes,
-            epochs=epochs,
-            size=size,
-            batch=batch,
-            rate=rate,
-            cells=cells,
-            boxes_per_cell=boxes_per_cell,
-            anchors=anchors,
-            device=device,
-            seed=seed,
-            resume=resume,
-            progress=progress,
-        )
-    if leads:
+    options["overrides"] = dict(map(_setting, options["overrides"] or ())) or None
+    is_main = os.environ.get("RANK", "0") == "0"  # torchrun starts one of these a process
+    with progress_bar(is_main) as progress:
+        model = lookonce.train(datasets, out, images=images, progress=progress, **options)
+    if is_main:
         say(str(model))
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    """NAME=VALUE, where the value is JSON or else a word."""
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise LookonceError(f"--set has {text!r}; give NAME=VALUE, such as mosaic=0.3")
+    try:
+        return name, json.loads(value)
+    except ValueError:
+        return name, value
+
+
+def _signature() -> inspect.Signature:
+    """`command`'s, with each of the options in place of `**options`, for Typer to read."""
+    parameters = list(inspect.signature(command).parameters.values())[:-1]
+    for name, hint in get_type_hints(TrainOptions, include_extras=True).items():
+        kind, text = get_args(hint)
+        flags = "--hflip/--no-hflip" if name == "hflip" else flag(name)
+        annotation: Any = Annotated[_TYPED_AS.get(name, kind), Option(flags, help=text)]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        parameters.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
+    return inspect.Signature(parameters)
+
+
+command.__signature__ = _signature()  # type: ignore[attr-defined]

@@ -34,7 +34,9 @@ def warn_before_training(
         )
     if crowds := sum(int(sample.crowd.sum()) for sample in train):
         boxes = sum(len(sample.boxes) for sample in train)
-        log.warning("training boxes that are crowds, and so not learnt: %d of %d", crowds, boxes)
+        log.warning(
+            "training boxes that are crowds, which the loss ignores: %d of %d", crowds, boxes
+        )
 
 
 def classes_without_boxes(classes: Sequence[str], samples: Sequence[Sample]) -> list[str]:

@@ -2,57 +2,39 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any, Unpack
 
-from lookonce.datasets import DatasetSource, as_dataset
-from lookonce.errors import needs_extra
+from lookonce.datasets import Dataset, DatasetSource, as_dataset
+from lookonce.errors import TrainingError, needs_extra
+from lookonce.progress import Progress
+from lookonce.training.config.options import TrainOptions, checked
 
 
 def train(
-    dataset: DatasetSource,
+    dataset: DatasetSource | Sequence[DatasetSource],
     out: str | os.PathLike[str],
     *,
     images: str | os.PathLike[str] | None = None,
-    arch: str | None = None,
-    start: str | os.PathLike[str] | None = None,
-    backbone: str | None = None,
-    recipe: str | None = None,
-    minutes: float | None = None,
-    epochs: int | None = None,
-    size: int | None = None,
-    batch: int | None = None,
-    rate: float | None = None,
-    seed: int | None = None,
-    cells: int | None = None,
-    boxes_per_cell: int | None = None,
-    anchors: int | None = None,
-    device: str | None = None,
-    resume: bool = False,
-    progress: Callable[[float, str], None] = lambda done, status: None,
+    progress: Progress | None = None,
+    on_metrics: Callable[[dict[str, Any]], None] | None = None,
+    **options: Unpack[TrainOptions],
 ) -> Path:
-    """Train a detector in the folder `out`, and return the folder of its model.
+    """Train a detector on one dataset or several, in the folder `out`; return its model's folder.
 
-    The options are those of `lookonce train`, with `start` for `--from`. `progress` is told, after
-    each step, how far the run is, from 0 to 1, and a line on how it is going.
+        model = lookonce.train("my-data", "my-run", minutes=5)
+
+    The options are those of `lookonce train`, with `start` for `--from` and `overrides` for
+    `--set`. `progress` is told, after each step, how far the run is, from 0 to 1, and a line on how
+    it is going. `on_metrics` is given each new row of the run's `metrics.jsonl`.
     """
-    began = time.monotonic()
+    began, given = time.monotonic(), checked(options)
     with needs_extra("train", "training"):
+        from lookonce.training.reporting import Listeners
         from lookonce.training.run import run
-        from lookonce.training.settings import Request
-    request = Request(
-        arch=arch,
-        start=None if start is None else os.fspath(start),
-        backbone=backbone,
-        recipe=recipe,
-        minutes=minutes,
-        epochs=epochs,
-        size=size,
-        batch=batch,
-        rate=rate,
-        seed=seed,
-        cells=cells,
-        boxes_per_cell=boxes_per_cell,
-        anchors=anchors,
-    )
-    return run(as_dataset(dataset, images), Path(out), request, device, resume, began, progress)
+    sources = [dataset] if isinstance(dataset, str | os.PathLike | Dataset) else dataset
+    if not sources or (images and len(sources) > 1):
+        raise TrainingError("give one dataset, or several that need no `images=`")
+    datasets = [as_dataset(each, images) for each in sources]
+    return run(datasets, Path(out), given, began, Listeners(progress, on_metrics))

@@ -2,12 +2,15 @@
 
 import io
 import warnings
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from lookonce.metrics.calibration import Calibration
 from lookonce.runtime.model import with_description
-from lookonce.training.blueprint import Blueprint
+from lookonce.training.config.network import NetworkConfig
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Network
 
@@ -15,30 +18,47 @@ OPSET = 17
 
 
 class Decoded(nn.Module):
-    """A network and its family's decoding, giving the outputs that `Description` defines."""
+    """A network, its family's decoding and its calibration: the outputs of a `Description`."""
 
-    def __init__(self, network: Network, blueprint: Blueprint) -> None:
+    def __init__(
+        self, network: Network, config: NetworkConfig, calibration: Calibration | None = None
+    ) -> None:
         super().__init__()
-        self.network, self.blueprint = network, blueprint
+        self.network, self.config, self.calibration = network, config, calibration
 
     def forward(self, images: Tensor) -> dict[str, Tensor]:
-        heads = self.network(images)
-        decoded = family_of(self.blueprint.arch).decode(heads, self.blueprint)
-        return decoded | {f"head_{index}": head for index, head in enumerate(heads)}
+        heads = self.network(images).heads
+        boxes, logits, objectness = family_of(self.config.arch).decode(heads, self.config)
+        if self.calibration:
+            logits = logits * self.calibration.slope + logits.new_tensor(self.calibration.offsets)
+        outputs = {"boxes": boxes, "scores": logits.sigmoid()}
+        if objectness is not None:
+            outputs["objectness"] = objectness
+        return outputs | {f"head_{index}": head for index, head in enumerate(heads)}
 
 
-def to_onnx(network: Network, blueprint: Blueprint) -> bytes:
-    """The serialised graph, with its description. Leaves `network` in evaluation mode."""
-    description = family_of(blueprint.arch).describe(blueprint)
-    decoded = Decoded(network, blueprint).eval()
+def to_onnx(
+    network: Network,
+    config: NetworkConfig,
+    calibration: Calibration | None = None,
+    **described: Any,
+) -> bytes:
+    """The serialised graph, with its family's description but for the fields in `described`.
+
+    Leaves `network` in evaluation mode.
+    """
+    description = replace(family_of(config.arch).describe(config), **described)
+    decoded = Decoded(network, config, calibration).eval()
     width, height = description.size
     example = torch.zeros(1, 3, height, width, device=next(network.parameters()).device)
     with torch.no_grad():
         names = list(decoded(example))
-    free = {"images": {2: "height", 3: "width"}}
-    for name in names:
-        grid = {1: f"{name}_rows", 2: f"{name}_columns"}
-        free[name] = grid if name.startswith("head") else {1: "candidates"}
+    free = {name: {0: "batch"} for name in ("images", *names)}
+    if description.multiple:
+        free["images"] |= {2: "height", 3: "width"}
+        for name in names:
+            grid = {1: f"{name}_rows", 2: f"{name}_columns"}
+            free[name] |= grid if name.startswith("head") else {1: "candidates"}
     file = io.BytesIO()
     # The tracing exporter is marked as old, but takes a tenth of the time and needs no package.
     with warnings.catch_warnings(action="ignore"):
@@ -48,7 +68,7 @@ def to_onnx(network: Network, blueprint: Blueprint) -> bytes:
             file,  # type: ignore[arg-type]
             input_names=["images"],
             output_names=names,
-            dynamic_axes=free if description.multiple else None,
+            dynamic_axes=free,
             opset_version=OPSET,
             dynamo=False,
         )

@@ -43,7 +43,7 @@ class _FoldedNorm(nn.Module):
 
 
 def freeze(backbone: nn.Module, stride: int) -> None:
-    """Fix all batch-norm statistics, and the weights of the layers at `stride` or finer.
+    """Fix all batch-norm statistics, and the weights of the layers at `stride` or top_down.
 
     Depthwise layers are fixed too: they hold few weights, but their gradients are slow to compute.
     Parameters keep their names, so they can be copied back to a backbone that is not frozen.

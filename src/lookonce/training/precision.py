@@ -14,7 +14,7 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return bool(device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
-def mend_depthwise(network: nn.Module) -> None:
+def speed_up_depthwise(network: nn.Module) -> None:
     """Give depthwise layers a backward pass that is fast in bfloat16 on a CPU.
 
     PyTorch's own is up to a hundred times slower than in float32 for a stride of 2, and four

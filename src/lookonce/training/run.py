@@ -1,107 +1,105 @@
 """Starting or resuming a run."""
 
 import logging
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor
 
-from lookonce.datasets import Dataset, Sample
+from lookonce.class_names import match_names
+from lookonce.datasets import Dataset
 from lookonce.errors import TrainingError
-from lookonce.files import write_whole
-from lookonce.training.blueprint import read_tensors, write_tensors
+from lookonce.training.checkpoint import Position, RunFolder
+from lookonce.training.config.settings import Settings
+from lookonce.training.data.loader import default_workers
+from lookonce.training.data.splits import Splits, all_classes, divide
+from lookonce.training.distributed import Distributed, join
 from lookonce.training.families import family_of
-from lookonce.training.folder import Position, RunFolder
 from lookonce.training.learner import Learner
-from lookonce.training.loop import Loop, Report
-from lookonce.training.planning import digest, divide, plan, thin_out
-from lookonce.training.settings import Request, Settings
-from lookonce.training.start import first_network, open_parent
-from lookonce.training.teacher import study
-from lookonce.training.team import Team, assemble
+from lookonce.training.notices import describe_run, warn_of_data
+from lookonce.training.planning import plan, thin_out
+from lookonce.training.pretrained import first_network, open_pretrained
+from lookonce.training.reporting import Listeners
+from lookonce.training.stored import read_settings, write_settings
+from lookonce.training.teacher import features_for
+from lookonce.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
 
 def run(
-    dataset: Dataset,
+    datasets: Sequence[Dataset],
     out: Path,
-    request: Request,
-    device: str | None,
-    resume: bool,
+    options: Mapping[str, Any],
     began: float,
-    report: Report,
+    listeners: Listeners,
 ) -> Path:
     """See `lookonce.train`. A new run is one that resumes from a checkpoint at step 0."""
     folder = RunFolder(out)
-    with assemble(device) as team:
-        if not resume:
-            team.on_leader(lambda: _begin(dataset, folder, request, team))
-        settings = _settings(folder)
-        settings.refuse_changes(request)
-        training, validation = divide(dataset, settings.seed)
-        if dataset.classes != settings.blueprint.classes or digest(training) != settings.images:
-            raise TrainingError(
-                f"{dataset.source}: its classes or training images are not those that {out} "
-                "began with; start a new run with --from that one"
-            )
-        validation = thin_out(validation, settings)
-        position, average, state = folder.load()
+    with join(options.get("device"), options.get("threads")) as dist, ExitStack() as held:
+        dist.on_main(lambda: _claim(folder, held, datasets, options, dist))
+        settings = read_settings(folder.settings)
+        settings.refuse_changes(options)
+        splits = _splits_of(settings, datasets, out)
+        position, ema, state = folder.load()
         if position.finished:
             log.info("%s has already finished", out)
             return folder.model
-        if team.leads:
-            log.info("%s", _summary(settings, len(training), len(validation), str(team.device)))
-        features = _features(settings, training, folder, team)
+        splits = replace(splits, val=thin_out(splits.val, settings))
+        if dist.is_main:
+            log.info("%s", describe_run(settings, splits, str(dist.device)))
+        features = features_for(settings, splits, folder, dist)
         torch.manual_seed(settings.seed)  # for the layers that only training has
-        network = family_of(settings.blueprint.arch).network(settings.blueprint, False)
-        network.load_state_dict(average)
-        learner = Learner(network, settings.blueprint, settings.recipe, team)
+        network = family_of(settings.network.arch).network(settings.network, False)
+        network.load_state_dict(ema)
+        learner = Learner(network, settings.network, settings.recipe, dist)
         learner.restore(state)
-        Loop(
-            settings, learner, training, validation, folder, position, began, report, features
-        ).run()
+        trainer = Trainer(settings, learner, splits, folder, position, began, listeners)
+        trainer.run(features, options.get("workers", default_workers(dist.device)))
     return folder.model
 
 
-def _begin(dataset: Dataset, folder: RunFolder, request: Request, team: Team) -> None:
+def _claim(
+    folder: RunFolder,
+    held: ExitStack,
+    datasets: Sequence[Dataset],
+    options: Mapping[str, Any],
+    dist: Distributed,
+) -> None:
+    """Lock the folder until `held` closes, and put a new run's first checkpoint in it."""
+    if options.get("resume"):
+        if not folder.checkpoint.exists():
+            raise TrainingError(f"{folder.path}: holds no run to resume; leave out `resume=`")
+        held.enter_context(folder.locked())
+        return
     folder.refuse_if_used()
-    builds_on_default = not request.backbone and family_of(request.arch or "nano").has_backbone
-    source = request.start or ("default" if builds_on_default else None)
-    parent = open_parent(source) if source else None
-    settings = plan(request, dataset, parent, team)
-    network = first_network(settings.blueprint, parent, settings.seed)
-    write_whole(folder.settings, settings.to_json())
+    has_backbone = family_of(options.get("arch", "nano")).has_backbone
+    start = options.get("start", "default" if has_backbone and "backbone" not in options else None)
+    pretrained = open_pretrained(start) if start else None
+    splits = divide(datasets, all_classes(datasets), options.get("seed", 0))
+    settings = plan(options, [str(each.source) for each in datasets], splits, pretrained, dist)
+    warn_of_data(splits, pretrained)
+    network = first_network(settings.network, pretrained, settings.seed)
+    held.enter_context(folder.locked())
+    folder.refuse_if_used()  # another trainer may have been quicker
+    write_settings(folder.settings, settings)
     folder.save(Position(), network.state_dict(), {})
 
 
-def _features(
-    settings: Settings, training: list[Sample], folder: RunFolder, team: Team
-) -> Tensor | None:
-    """The teacher's, if there is one. They are kept, so that resuming does not need it again."""
-    if not settings.recipe.teacher:
-        return None
-    if folder.features.exists():
-        return read_tensors(folder.features)[0]["features"]
-    features = study(settings.recipe.teacher, training, team, settings.minutes)
-    team.on_leader(lambda: write_tensors(folder.features, {"features": features}, {}))
-    return features
-
-
-def _settings(folder: RunFolder) -> Settings:
-    if not folder.checkpoint.exists():
-        raise TrainingError(f"{folder.path}: holds no run to resume; leave out --resume")
-    return Settings.read(folder.settings)
-
-
-def _summary(settings: Settings, training: int, validation: int, device: str) -> str:
-    blueprint, recipe = settings.blueprint, settings.recipe
-    budget = f"{settings.minutes:g} minutes" if settings.minutes else f"{settings.epochs} epochs"
-    return (
-        f"{blueprint.arch} from {settings.start}, on {device}, for {budget}: "
-        f"{len(blueprint.classes)} classes, {training} images, and {validation} "
-        f"{'held out for validation' if settings.held_out else 'of val'}\n"
-        f"size {blueprint.size}, batch {recipe.batch}, rate {recipe.rate:g}, "
-        f"zoom ×{recipe.zoom:g}, mosaic {recipe.mosaic:.0%}, "
-        f"mirroring {'on' if recipe.mirror else 'off, since class names have a left and a right'}"
+def _splits_of(settings: Settings, datasets: Sequence[Dataset], out: Path) -> Splits:
+    """The run's own images, wherever they are now; or what is now where they were."""
+    classes = settings.network.classes
+    if None not in match_names(all_classes(datasets), classes):
+        splits = divide(datasets, classes, settings.seed, settings.held_out)
+        if splits.digest == settings.images:
+            return splits
+        if tuple(str(each.source) for each in datasets) == settings.datasets:
+            log.warning("training images have come or gone since %s began; it goes on", out)
+            return splits
+    raise TrainingError(
+        f"{datasets[0].source}: its classes or training images are not those that {out} began "
+        "with; give that run as the `start=` of a new one"
     )

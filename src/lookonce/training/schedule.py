@@ -4,9 +4,12 @@ import math
 
 import numpy as np
 
+from lookonce.training.checkpoint import Position
+from lookonce.training.config.settings import Settings
+from lookonce.training.data.batches import Plan
 from lookonce.training.families import family_of
-from lookonce.training.folder import Position
-from lookonce.training.settings import Settings
+
+_MIN_STEPS, _FAIR_STEPS, _MIN_IMAGES = 20, 100, 2000
 
 
 class Schedule:
@@ -14,11 +17,16 @@ class Schedule:
 
     def __init__(self, settings: Settings, images: int, closing_seconds: float) -> None:
         self.settings = settings
-        blueprint, recipe = settings.blueprint, settings.recipe
-        multiple = family_of(blueprint.arch).describe(blueprint).multiple
-        self.sides = list(recipe.sides(blueprint.size, multiple)) if multiple else [blueprint.size]
+        config, recipe = settings.network, settings.recipe
+        multiple = family_of(config.arch).describe(config).multiple
+        self.sides = list(recipe.sides(config.size, multiple)) if multiple else [config.size]
         self.steps = settings.epochs and math.ceil(settings.epochs * images / recipe.batch)
         self.deadline = (settings.minutes or 0) * 60 - closing_seconds
+        self.closing_seconds = closing_seconds
+        self.min_steps = max(_MIN_STEPS, min(images, _MIN_IMAGES) / recipe.batch)
+        """With fewer, a run is too short to have learned anything."""
+        self.fair_images = max(_FAIR_STEPS * recipe.batch, min(10 * images, 2 * _MIN_IMAGES))
+        """What a run needs for a fair model."""
 
     def advance(self, position: Position, seconds: float) -> None:
         """Count a step that ended `seconds` into the budget."""
@@ -32,17 +40,17 @@ class Schedule:
             position.progress += (1 - position.progress) * share
         position.seconds = seconds
 
-    def plan(self, step: int, position: Position) -> tuple[int, int, float]:
+    def plan(self, step: int, position: Position) -> Plan:
         """`step`, which may lie a little past `position`, with its input side and progress."""
         progress = step / self.steps if self.steps else position.progress
         if every := self.settings.recipe.multi_scale:
             random = np.random.default_rng([self.settings.seed, 2, step // every])
-            return step, int(random.choice(self.sides)), progress
-        return step, self._grown_side(progress), progress
+            return Plan(step, int(random.choice(self.sides)), progress)
+        return Plan(step, self._grown_side(progress), progress)
 
     def model_size(self, progress: float) -> int:
         """The size to detect at. A network does badly on inputs far larger than it has seen."""
-        size = self.settings.blueprint.size
+        size = self.settings.network.size
         if self.settings.recipe.multi_scale:
             return size
         return size - (self.sides[-1] - self._grown_side(progress))

@@ -1,4 +1,4 @@
-"""What the two textbook families share: label tensors from `lookonce.grid`, and cells' boxes."""
+"""What the families share about grids: label tensors from `lookonce.grid`, and cells' boxes."""
 
 import numpy as np
 import torch
@@ -6,11 +6,13 @@ from torch import Tensor
 
 from lookonce import grid
 from lookonce.boxes import Floats
-from lookonce.training.families.family import Truths
+from lookonce.training.data.targets import Targets
+
+_TINY = 1e-6
 
 
 def label_tensors(
-    truths: Truths,
+    targets: Targets,
     images: int,
     cells: int,
     classes: int,
@@ -18,12 +20,12 @@ def label_tensors(
     boxes_per_cell: int | None = None,
 ) -> Tensor:
     """`grid.encode` of each image in a batch, stacked."""
-    boxes, class_ids, positions = (tensor.cpu().numpy() for tensor in truths[:3])
+    boxes, class_ids, positions = (tensor.cpu().numpy() for tensor in targets[:3])
     labels = [
         grid.encode(
             boxes[positions == image],
             class_ids[positions == image],
-            image_size=(truths.side, truths.side),
+            image_size=(targets.side, targets.side),
             cells=cells,
             classes=classes,
             anchors=anchors,
@@ -31,7 +33,7 @@ def label_tensors(
         )
         for image in range(images)
     ]
-    return torch.from_numpy(np.stack(labels)).to(truths.boxes.device)
+    return torch.from_numpy(np.stack(labels)).to(targets.boxes.device)
 
 
 def corners_in_cells(bx: Tensor, by: Tensor, height: Tensor, width: Tensor) -> Tensor:
@@ -39,3 +41,29 @@ def corners_in_cells(bx: Tensor, by: Tensor, height: Tensor, width: Tensor) -> T
     x = bx + torch.arange(bx.shape[2], device=bx.device)[:, None]
     y = by + torch.arange(by.shape[1], device=by.device)[:, None, None]
     return torch.stack([x - width / 2, y - height / 2, x + width / 2, y + height / 2], dim=-1)
+
+
+def spared(targets: Targets, classes: Tensor) -> Tensor:
+    """(N, S, S, B) bool: the boxes whose likeliest class is ignored in their cell.
+
+    `classes` is each box's class outputs, (N, S, S, B, C); B may be 1 if the boxes share them.
+    """
+    if targets.ignored is None:
+        return torch.zeros_like(classes[..., 0], dtype=torch.bool)
+    images, cells = classes.shape[:2]
+    centres = cell_centres(cells, cells, targets.side / cells, classes.device)
+    ignored = targets.ignored.at(centres, images).view(images, cells, cells, -1)
+    return ignored.gather(-1, classes.argmax(-1))
+
+
+def cell_centres(rows: int, columns: int, stride: float, device: torch.device) -> Tensor:
+    """(rows × columns, 2), as x and y in input pixels, row by row."""
+    down, across = ((torch.arange(n, device=device) + 0.5) * stride for n in (rows, columns))
+    y, x = torch.meshgrid(down, across, indexing="ij")
+    return torch.stack([x, y], dim=-1).view(-1, 2)
+
+
+def to_logits(scores: Tensor) -> Tensor:
+    """The inverse of a sigmoid, kept finite."""
+    scores = scores.clamp(_TINY, 1 - _TINY)
+    return (scores / (1 - scores)).log()

@@ -7,56 +7,60 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lookonce.runtime.description import Description, Head
-from lookonce.training.assignment import assign
-from lookonce.training.backbone import Backbone
-from lookonce.training.blueprint import Blueprint
-from lookonce.training.families.family import Brief, Family, Network, Truths
-from lookonce.training.layers import Residual, pointwise, separable
-from lookonce.training.overlap import paired_giou
-from lookonce.training.recipe import Recipe
+from lookonce.training.config.network import ArchOptions, NetworkConfig
+from lookonce.training.config.recipe import Recipe
+from lookonce.training.data.targets import Targets
+from lookonce.training.families.assignment import assign
+from lookonce.training.families.backbone import Backbone
+from lookonce.training.families.cells import cell_centres
+from lookonce.training.families.family import Candidates, Family, Network, Outputs
+from lookonce.training.families.layers import Residual, pointwise, separable
+from lookonce.training.families.overlap import paired_giou
 
 STRIDES = (8, 16, 32)
 EDGES = ("left", "top", "right", "bottom")
 """Each is the logarithm of the distance from the cell's centre to that edge, in cells."""
 BOX_WEIGHT = 2.0
-_LARGEST_EDGE = 6.0  # 400 cells; keeps exp() finite
+_MAX_EDGE = 6.0  # 400 cells; keeps exp() finite
+# Nearly all scores are background under this, where each costs less than 6e-6, and are skipped.
+_EASY_LOGIT = -4.0
 
 
 class Nano(Network):
-    """A backbone, a neck that passes features down the scales and up again, and three heads."""
+    """A backbone, a feature pyramid (FPN) with a path back up it (PAN), and three heads."""
 
-    taught = ("laterals.2", "towers.1")
-
-    def __init__(self, blueprint: Blueprint, pretrained: bool) -> None:
+    def __init__(self, config: NetworkConfig, pretrained: bool) -> None:
         super().__init__()
-        width = blueprint.width
-        self.backbone: Backbone = Backbone(blueprint.backbone, STRIDES, pretrained)
+        width = config.width
+        self.backbone: Backbone = Backbone(config.backbone, STRIDES, pretrained)
+        self.feature_channels = (self.backbone.channels[-1], width)
         self.laterals = nn.ModuleList(pointwise(each, width) for each in self.backbone.channels)
         # Stride 8 has three quarters of all cells, so it gets the small kernel.
-        self.finer = nn.ModuleList(separable(width, kernel) for kernel in (5, 3))
-        self.halvers = nn.ModuleList(separable(width, 3, stride=2) for _ in range(2))
-        self.coarser = nn.ModuleList(separable(width) for _ in range(2))
+        self.top_down = nn.ModuleList(separable(width, kernel) for kernel in (5, 3))
+        self.downsample = nn.ModuleList(separable(width, 3, stride=2) for _ in range(2))
+        self.bottom_up = nn.ModuleList(separable(width) for _ in range(2))
         self.towers = nn.ModuleList(separable(width, kernel) for kernel in (3, 5, 5))
-        self.outputs = nn.ModuleList(_output(width, len(blueprint.classes)) for _ in STRIDES)
+        self.outputs = nn.ModuleList(_output(width, len(config.classes)) for _ in STRIDES)
         # At strides 32, 16 and 32 again, where cells are few and so weights are cheap.
-        self.deeper = nn.ModuleList(
-            nn.Sequential(*(Residual(width, growth) for _ in range(blueprint.depth)))
+        self.blocks = nn.ModuleList(
+            nn.Sequential(*(Residual(width, growth) for _ in range(config.depth)))
             for growth in (4, 2, 4)
         )
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor) -> Outputs:
+        stages = self.backbone(images)
         fine, middle, coarse = (
-            lateral(features)
-            for lateral, features in zip(self.laterals, self.backbone(images), strict=True)
+            lateral(features) for lateral, features in zip(self.laterals, stages, strict=True)
         )
-        coarse = self.deeper[0](coarse)
-        middle = self.finer[0](middle + functional.interpolate(coarse, scale_factor=2.0))
-        middle = self.deeper[1](middle)
-        fine = self.finer[1](fine + functional.interpolate(middle, scale_factor=2.0))
-        middle = self.coarser[0](middle + self.halvers[0](fine))
-        coarse = self.deeper[2](self.coarser[1](coarse + self.halvers[1](middle)))
-        heads = zip(self.towers, self.outputs, (fine, middle, coarse), strict=True)
-        return [output(tower(features)).permute(0, 2, 3, 1) for tower, output, features in heads]
+        coarse = self.blocks[0](coarse)
+        middle = self.top_down[0](middle + functional.interpolate(coarse, scale_factor=2.0))
+        middle = self.blocks[1](middle)
+        fine = self.top_down[1](fine + functional.interpolate(middle, scale_factor=2.0))
+        middle = self.bottom_up[0](middle + self.downsample[0](fine))
+        coarse = self.blocks[2](self.bottom_up[1](coarse + self.downsample[1](middle)))
+        levels = zip(self.towers, self.outputs, (fine, middle, coarse), strict=True)
+        heads = [output(tower(features)).permute(0, 2, 3, 1) for tower, output, features in levels]
+        return Outputs(heads, (stages[-1], middle))
 
 
 def _output(width: int, classes: int) -> nn.Conv2d:
@@ -67,77 +71,91 @@ def _output(width: int, classes: int) -> nn.Conv2d:
     return layer
 
 
-def _candidates(heads: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
-    """Boxes (B, K, 4) and cell centres (K, 2) in input pixels, and class logits (B, K, C)."""
-    boxes, centres, logits = [], [], []
-    for head, stride in zip(heads, STRIDES, strict=True):
-        rows, columns = (torch.arange(n, device=head.device) + 0.5 for n in head.shape[1:3])
-        y, x = torch.meshgrid(rows * stride, columns * stride, indexing="ij")
-        centre = torch.stack([x, y], dim=-1).view(-1, 2)
-        cells = head.flatten(1, 2)
-        outwards = head.new_tensor([-stride, -stride, stride, stride])
-        boxes.append(centre.repeat(1, 2) + cells[..., :4].clamp(max=_LARGEST_EDGE).exp() * outwards)
-        centres.append(centre)
-        logits.append(cells[..., 4:])
-    return torch.cat(boxes, 1), torch.cat(centres), torch.cat(logits, 1)
+def _cells(heads: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """All K cells' outputs (B, K, 4 + C), centres in input pixels (K, 2) and strides (K, 1)."""
+    centres = [
+        cell_centres(head.shape[1], head.shape[2], stride, head.device)
+        for head, stride in zip(heads, STRIDES, strict=True)
+    ]
+    strides = [each[:, :1] * 0 + stride for each, stride in zip(centres, STRIDES, strict=True)]
+    outputs = torch.cat([head.flatten(1, 2) for head in heads], dim=1)
+    return outputs, torch.cat(centres), torch.cat(strides)
 
 
-def decode(heads: list[Tensor], blueprint: Blueprint) -> dict[str, Tensor]:
-    boxes, _, logits = _candidates(heads)
-    return {"boxes": boxes, "scores": logits.sigmoid()}
+def _boxes(edges: Tensor, centres: Tensor, strides: Tensor) -> Tensor:
+    """Cells' `EDGES` as corners in input pixels."""
+    outwards = strides * edges.new_tensor([-1, -1, 1, 1])
+    return torch.cat([centres, centres], dim=1) + edges.clamp(max=_MAX_EDGE).exp() * outwards
 
 
-def loss(heads: list[Tensor], truths: Truths, blueprint: Blueprint) -> dict[str, Tensor]:
-    """Quality focal loss on the classes of every cell, and GIoU on the boxes of assigned cells."""
-    boxes, centres, logits = _candidates(heads)
-    scores = logits.sigmoid()
-    owners, cells, quality = assign(boxes.detach(), scores.detach(), centres, truths)
-    images = truths.images[owners]
-    targets = torch.zeros_like(logits)
-    targets[images, cells, truths.class_ids[owners]] = quality
-    entropy = functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
-    misfit = 1 - paired_giou(boxes[images, cells], truths.boxes[owners])
+def decode(heads: list[Tensor], config: NetworkConfig) -> Candidates:
+    outputs, centres, strides = _cells(heads)
+    return Candidates(_boxes(outputs[..., :4], centres, strides), outputs[..., 4:])
+
+
+def loss(heads: list[Tensor], targets: Targets, config: NetworkConfig) -> dict[str, Tensor]:
+    """Quality focal loss (Li and others, 2020) on classes, and GIoU on assigned cells' boxes."""
+    outputs, centres, strides = _cells(heads)
+    with torch.no_grad():
+        boxes, logits = _boxes(outputs[..., :4], centres, strides), outputs[..., 4:]
+        owners, cells, quality = assign(boxes, logits, centres, targets)
+        images = targets.images[owners]
+        positives = torch.stack([images, cells, targets.class_ids[owners]])
+        is_negative = logits > _EASY_LOGIT
+        is_negative[tuple(positives)] = False
+        negatives = is_negative.nonzero().T
+        if targets.ignored is not None:
+            negatives = negatives[:, ~targets.ignored.at(centres, len(logits))[tuple(negatives)]]
+        image, cell, class_id = torch.cat([positives, negatives], dim=1)
+    logits = outputs[image, cell, 4 + class_id]
+    wanted = functional.pad(quality, (0, len(logits) - len(quality)))
+    entropy = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="none")
+    boxes = _boxes(outputs[images, cells][:, :4], centres[cells], strides[cells])
+    misfit = 1 - paired_giou(boxes, targets.boxes[owners])
     total = quality.sum().clamp(min=1)
     return {
-        "class": (entropy * (scores - targets).square()).sum() / total,
+        "class": (entropy * (logits.sigmoid() - wanted).square()).sum() / total,
         "box": BOX_WEIGHT * (misfit * quality).sum() / total,
     }
 
 
-def describe(blueprint: Blueprint) -> Description:
+def describe(config: NetworkConfig) -> Description:
     return Description(
-        family=blueprint.arch,
-        classes=blueprint.classes,
-        size=(blueprint.size, blueprint.size),
+        family=config.arch,
+        classes=config.classes,
+        size=(config.size, config.size),
         fit="area",
         multiple=STRIDES[-1],
         heads=tuple(Head(stride, 1, EDGES) for stride in STRIDES),
     )
 
 
-def rows(blueprint: Blueprint) -> list[str]:
-    return [*EDGES, *(f"class {name}" for name in blueprint.classes)]
+def rows(config: NetworkConfig) -> list[str]:
+    return [*EDGES, *(f"class {name}" for name in config.classes)]
 
 
-def design(brief: Brief) -> Blueprint:
-    size = brief.size or brief.fitting_size
-    return Blueprint(brief.arch, brief.classes, size, brief.backbone, depth=1)
+def design(options: ArchOptions) -> NetworkConfig:
+    size = options.size or options.suggested_size
+    config = NetworkConfig(options.arch, options.classes, size, options.backbone, depth=1)
+    if earlier := options.pretrained:
+        return replace(config, width=earlier.width, depth=max(config.depth, earlier.depth))
+    return config
 
 
 LONG = Recipe(
     batch=64,
-    rate=6e-3,
-    backbone_rate=0.03,
+    lr=6e-3,
+    backbone_lr=0.03,
     growth=(0.6, 0.9),
-    zoom=1.6,
+    scale_jitter=1.6,
     mosaic=0.7,
-    plain_ending=0.12,
+    close_mosaic=0.12,
 )
-"""For tens of passes over thousands of images. The embedded model's first stage."""
+"""For tens of passes over thousands of images."""
 TAUGHT = replace(
     LONG,
-    rate=4e-3,
-    backbone_rate=0.06,
+    lr=4e-3,
+    backbone_lr=0.06,
     warm_up=150,
     cool_down=0.75,
     growth=(0.7, 1.0),
@@ -145,7 +163,29 @@ TAUGHT = replace(
     balance=0.75,
     teacher="vit_small_patch14_reg4_dinov2.lvd142m",
 )
-"""Its later stages, each of which goes on from the one before."""
+"""The same with distillation, to go on from a trained model."""
+STEADY = replace(
+    TAUGHT,
+    backbone_lr=0.08,
+    warm_up=100,
+    cool_down=0.0,
+    growth=(0.7, 0.7),
+    scale_jitter=1.5,
+    mosaic=0.5,
+    close_mosaic=0.0,
+    teacher="",
+)
+"""For as long as there is time. Its rate stays flat, so one such run goes on from another."""
+FINISH = replace(
+    STEADY,
+    warm_up=20,
+    cool_down=1.0,
+    growth=(0.8, 1.2),
+    multi_scale=1,
+    grey=0.05,
+    close_mosaic=0.3,
+)
+"""The cool-down that turns a `STEADY` run into a model, at mixed sizes."""
 FAMILY = Family(
     design,
     Nano,
@@ -154,5 +194,5 @@ FAMILY = Family(
     describe,
     rows,
     Recipe(),
-    named_recipes={"long": LONG, "taught": TAUGHT},
+    named_recipes={"long": LONG, "taught": TAUGHT, "steady": STEADY, "finish": FINISH},
 )

@@ -9,9 +9,9 @@ from dataclasses import replace
 from torch import Tensor, nn
 
 from lookonce.errors import TrainingError
-from lookonce.training.blueprint import Blueprint
+from lookonce.training.config.network import ArchOptions, NetworkConfig
 from lookonce.training.families import yolov1, yolov2
-from lookonce.training.families.family import Brief, Network
+from lookonce.training.families.family import Network, Outputs
 
 # Redmon, Divvala, Girshick and Farhadi, "You Only Look Once", 2016, figure 3.
 V1_LAYERS = """
@@ -56,9 +56,9 @@ def _stack(table: str, channels: int, batch_norm: bool) -> nn.Sequential:
 
 
 class PaperV1(Network):
-    def __init__(self, blueprint: Blueprint, pretrained: bool) -> None:
+    def __init__(self, config: NetworkConfig, pretrained: bool) -> None:
         super().__init__()
-        self.backbone, self.cells = None, blueprint.cells
+        self.backbone, self.cells = None, config.cells
         self.convolutions = _stack(V1_LAYERS, 3, batch_norm=False)
         self.connected = nn.Sequential(
             nn.Flatten(),
@@ -66,52 +66,52 @@ class PaperV1(Network):
             nn.LeakyReLU(_LEAK),
             nn.Dropout(0.5),
         )
-        last = nn.Linear(4096, len(_v1_rows(blueprint)))
+        last = nn.Linear(4096, len(_v1_rows(config)))
         nn.init.normal_(last.weight, std=0.001)
-        last.bias = nn.Parameter(yolov1.first_guess(blueprint).repeat(self.cells**2))
+        last.bias = nn.Parameter(yolov1.initial_bias(config).repeat(self.cells**2))
         self.outputs = nn.ModuleList([last])
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor) -> Outputs:
         vector = self.outputs[0](self.connected(self.convolutions(images)))
-        return [vector.reshape(images.shape[0], self.cells, self.cells, -1)]
+        return Outputs([vector.reshape(images.shape[0], self.cells, self.cells, -1)])
 
 
 class PaperV2(Network):
-    def __init__(self, blueprint: Blueprint, pretrained: bool) -> None:
+    def __init__(self, config: NetworkConfig, pretrained: bool) -> None:
         super().__init__()
         self.backbone = None
         self.to_tap = _stack(V2_TO_TAP, 3, batch_norm=True)
         self.trunk = _stack(V2_TRUNK, 512, batch_norm=True)
         self.join = _stack("3:1024", 4 * 512 + 1024, batch_norm=True)
-        self.outputs = nn.ModuleList([yolov2.output_layer(1024, blueprint)])
+        self.outputs = nn.ModuleList([yolov2.output_layer(1024, config)])
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor) -> Outputs:
         tap = self.to_tap(images)
         features = self.join(yolov2.passthrough(tap, self.trunk(tap)))
-        return [self.outputs[0](features).permute(0, 2, 3, 1)]
+        return Outputs([self.outputs[0](features).permute(0, 2, 3, 1)])
 
 
-def _v1_rows(blueprint: Blueprint) -> list[str]:
-    vector = yolov1.rows(blueprint)
-    return [f"{name} in cell {cell}" for cell in range(blueprint.cells**2) for name in vector]
+def _v1_rows(config: NetworkConfig) -> list[str]:
+    vector = yolov1.rows(config)
+    return [f"{name} in cell {cell}" for cell in range(config.cells**2) for name in vector]
 
 
-def _size(brief: Brief, stride: int, default: int) -> int:
+def _size(options: ArchOptions, stride: int, default: int) -> int:
     """These networks have no layer that could resample their grid."""
-    size = brief.size or (brief.cells * stride if brief.cells else default)
-    if size != stride * (brief.cells or size // stride):
-        raise TrainingError(f"{brief.arch} has a cell every {stride} pixels; give --size to match")
+    size = options.size or (options.cells * stride if options.cells else default)
+    if size != stride * (options.cells or size // stride):
+        raise TrainingError(f"{options.arch} has a cell every {stride} pixels; match `size=` to it")
     return size
 
 
-def _design_v1(brief: Brief) -> Blueprint:
-    size = _size(brief, V1_STRIDE, yolov1.SIZE)
-    return replace(yolov1.design(replace(brief, size=size, cells=size // V1_STRIDE)), width=0)
+def _design_v1(options: ArchOptions) -> NetworkConfig:
+    size = _size(options, V1_STRIDE, yolov1.SIZE)
+    return replace(yolov1.design(replace(options, size=size, cells=size // V1_STRIDE)), width=0)
 
 
-def _design_v2(brief: Brief) -> Blueprint:
+def _design_v2(options: ArchOptions) -> NetworkConfig:
     return replace(
-        yolov2.design(replace(brief, size=_size(brief, yolov2.STRIDE, V2_SIZE))), width=0
+        yolov2.design(replace(options, size=_size(options, yolov2.STRIDE, V2_SIZE))), width=0
     )
 
 
@@ -120,7 +120,7 @@ YOLOV1 = replace(
     design=_design_v1,
     network=PaperV1,
     rows=_v1_rows,
-    recipe=replace(yolov1.RECIPE, rate=5e-5, batch=16, warm_up=500),
+    recipe=replace(yolov1.RECIPE, lr=5e-5, batch=16, warm_up=500),
     has_backbone=False,
 )
 YOLOV2 = replace(
@@ -128,6 +128,6 @@ YOLOV2 = replace(
     design=_design_v2,
     network=PaperV2,
     # The paper's sizes, 320 to 608.
-    recipe=replace(yolov2.RECIPE, rate=5e-4, batch=16, warm_up=500, growth=(10 / 13, 19 / 13)),
+    recipe=replace(yolov2.RECIPE, lr=5e-4, batch=16, warm_up=500, growth=(10 / 13, 19 / 13)),
     has_backbone=False,
 )

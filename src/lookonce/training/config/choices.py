@@ -5,24 +5,26 @@ makes the same choices twice.
 """
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lookonce.boxes import iou
-from lookonce.datasets import Sample, shapes_of
-from lookonce.training.recipe import Recipe
+from lookonce.datasets import Sample, evenly_spaced, shapes_of
+from lookonce.training.config.recipe import Recipe
 
-USUAL_SIZE, LEAST_SIZE, LARGEST_SIZE = 320, 128, 1280
+DEFAULT_SIZE, MIN_SIZE, MAX_SIZE = 320, 128, 1280
 OBJECT_PIXELS = 32
 """The side that the typical object of a small class should have in the input."""
-LEAST_EPOCHS = 15
+MIN_EPOCHS = 15
 """The input grows past the usual size only while the budget still covers this many."""
 MOSAIC_EPOCHS = 20
 TWIN_IOU = 0.8
-MOST_TWINS = 0.002
-"""The share of objects that may lie on one of another class before that is taken to be meant."""
+MAX_TWIN_SHARE = 0.25
+"""Of a class's objects, that may lie on one of another class before that is taken to be meant."""
+_NEGLIGIBLE, _TWIN_IMAGES = 0.002, 5000
 
 _IMAGES_A_CORE_MINUTE = 1200  # roughly, at the usual size
 _WANTED_STEPS = 1000
@@ -41,7 +43,7 @@ class Budget:
         """A rough guess at the passes over the data that there is time for."""
         if self.minutes is None:
             return self.epochs or 0
-        rate = _IMAGES_A_CORE_MINUTE * self.cores * (USUAL_SIZE / size) ** 2
+        rate = _IMAGES_A_CORE_MINUTE * self.cores * (DEFAULT_SIZE / size) ** 2
         return self.minutes * rate / self.images
 
 
@@ -50,10 +52,10 @@ def choose_size(samples: Sequence[Sample], budget: Budget) -> int:
     sides = np.sqrt(shapes_of(samples).prod(axis=1))
     class_ids = np.concatenate([sample.class_ids[~sample.crowd] for sample in samples])
     typical = [np.median(sides[class_ids == each]) for each in np.unique(class_ids)]
-    wanted = max(USUAL_SIZE, OBJECT_PIXELS / float(np.quantile(typical, 0.25)))
+    wanted = max(DEFAULT_SIZE, OBJECT_PIXELS / float(np.quantile(typical, 0.25)))
     native = float(np.median([math.sqrt(sample.width * sample.height) for sample in samples]))
-    size = 32 * round(max(LEAST_SIZE, min(wanted, native, LARGEST_SIZE)) / 32)
-    while size > USUAL_SIZE and budget.minutes and budget.epochs_at(size) < LEAST_EPOCHS:
+    size = 32 * round(max(MIN_SIZE, min(wanted, native, MAX_SIZE)) / 32)
+    while size > DEFAULT_SIZE and budget.minutes and budget.epochs_at(size) < MIN_EPOCHS:
         size -= 32
     return size
 
@@ -64,27 +66,31 @@ def choose_recipe(base: Recipe, budget: Budget, size: int, refines: bool) -> Rec
     batch = base.batch
     while batch > 8 and epochs * budget.images / batch < _WANTED_STEPS:
         batch //= 2
-    recipe = replace(
-        base, batch=min(batch, budget.images), rate=base.rate * (batch / base.batch) ** 0.5
-    )
+    recipe = base.with_batch(min(batch, budget.images))
     if not refines:
         return recipe
     return replace(
         recipe,
         # A few hundred steps must carry it to a new domain.
-        rate=2.4 * recipe.rate,
-        backbone_rate=3 * recipe.backbone_rate,
+        lr=2.4 * recipe.lr,
+        backbone_lr=3 * recipe.backbone_lr,
         warm_up=20,
         growth=base.growth if base.multi_scale else (0.7, 1.0),
         mosaic=0.5 if epochs >= MOSAIC_EPOCHS else 0.0,
     )
 
 
-def choose_twin_iou(samples: Sequence[Sample]) -> float | None:
-    """For `Description.twin_iou`: None if the labels do give one place several classes."""
-    twins = 0
-    for sample in samples:
-        for class_id in np.unique(sample.class_ids)[1:]:
-            own, earlier = sample.class_ids == class_id, sample.class_ids < class_id
-            twins += int((iou(sample.boxes[own], sample.boxes[earlier]) >= TWIN_IOU).sum())
-    return TWIN_IOU if twins <= MOST_TWINS * sum(len(s.boxes) for s in samples) else None
+def choose_twin_iou(samples: list[Sample]) -> float | None:
+    """For `Description.twin_iou`: None if the labels mean to give one object several classes.
+
+    They do if a good share of some class lies on objects of others. Labellers who now and then
+    call a car a truck as well do not.
+    """
+    objects, twins = Counter[int](), Counter[int]()
+    for sample in evenly_spaced(samples, _TWIN_IMAGES):
+        other_class = sample.class_ids[:, None] != sample.class_ids
+        has_twin = (other_class & (iou(sample.boxes, sample.boxes) >= TWIN_IOU)).any(axis=1)
+        objects.update(sample.class_ids.tolist())
+        twins.update(sample.class_ids[has_twin].tolist())
+    meant = sum(count for each, count in twins.items() if count > MAX_TWIN_SHARE * objects[each])
+    return TWIN_IOU if meant <= _NEGLIGIBLE * objects.total() else None

@@ -31,7 +31,7 @@ class Backbone(nn.Module):
     """Takes RGB from 0 to 1, (B, 3, H, W), and gives a feature map at each of `strides`."""
 
     mean: Tensor
-    deviation: Tensor
+    std: Tensor
 
     def __init__(self, name: str, strides: Sequence[int], pretrained: bool) -> None:
         super().__init__()
@@ -42,12 +42,12 @@ class Backbone(nn.Module):
             raise TrainingError(f"{name} has no features at strides {strides}; choose another")
         self.taps = [reductions.index(stride) for stride in strides]
         self.channels: list[int] = [body.feature_info.channels()[tap] for tap in self.taps]
-        for buffer, key in (("mean", "mean"), ("deviation", "std")):
-            self.register_buffer(buffer, torch.tensor(body.pretrained_cfg[key]).view(3, 1, 1))
+        for key in ("mean", "std"):
+            self.register_buffer(key, torch.tensor(body.pretrained_cfg[key]).view(3, 1, 1))
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        mean, deviation = self.mean, self.deviation
+        mean, std = self.mean, self.std
         if self.training:  # as whole images, since broadcasting over three channels is slow
-            mean, deviation = (torch.empty_like(images[:1]).copy_(n) for n in (mean, deviation))
-        features = self.body((images - mean).div_(deviation))
+            mean, std = (torch.empty_like(images[:1]).copy_(n) for n in (mean, std))
+        features = self.body((images - mean).div_(std))
         return [features[tap] for tap in self.taps]

@@ -14,70 +14,80 @@ from lookonce.errors import TrainingError
 
 
 @dataclass(frozen=True)
-class Team:
-    """This process's place among `size`. The leader, rank 0, is the only one that writes."""
+class Distributed:
+    """This process's place among `world_size`. Only the main one, rank 0, writes."""
 
     device: torch.device
     rank: int = 0
-    size: int = 1
+    world_size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def on_leader(self, work: Callable[[], None]) -> None:
-        """Run `work` on the leader alone while the others wait. If it fails, all of them stop."""
+    def on_main(self, work: Callable[[], None]) -> None:
+        """Run `work` on the main process while the others wait. If it fails, all of them stop."""
         failed = True
         try:
-            if self.leads:
+            if self.is_main:
                 work()
             failed = False
         finally:
-            if self.largest(failed)[0] and not failed:
+            if self.all_reduce_max(failed)[0] and not failed:
                 raise TrainingError("stopping, because the first process has failed")
 
-    def largest(self, *values: float) -> list[float]:
+    def all_reduce_max(self, *values: float) -> list[float]:
         """Each value's maximum over the processes, so that all decide alike."""
-        if self.size == 1:
+        if self.world_size == 1:
             return list(values)
         shared = torch.tensor(values, dtype=torch.float64, device=self.device)
         distributed.all_reduce(shared, distributed.ReduceOp.MAX)
         return shared.tolist()
 
-    def add_up(self, tensor: Tensor) -> Tensor:
+    def all_reduce_sum(self, tensor: Tensor) -> Tensor:
         """The sum of each process's `tensor`, on the CPU. It may be changed in place."""
-        if self.size > 1:
-            distributed.all_reduce(tensor := tensor.to(self.device))
+        if self.world_size > 1:
+            tensor = tensor.to(self.device)
+            distributed.all_reduce(tensor)
         return tensor.cpu()
 
     def share_gradients(self, network: nn.Module) -> nn.Module:
         """`network`, wrapped so that its gradients are averaged over the processes."""
-        if self.size == 1:
+        if self.world_size == 1:
             return network
         return nn.parallel.DistributedDataParallel(network)
 
     def share_buffers(self, network: nn.Module) -> None:
-        """Give every process the leader's batch-norm statistics."""
-        if self.size > 1:
+        """Give every process the main process's batch-norm statistics."""
+        if self.world_size > 1:
             for buffer in network.buffers():
                 distributed.broadcast(buffer, 0)
 
 
 @contextmanager
-def assemble(device: str | None) -> Iterator[Team]:
-    """Choose the device, and join the other processes if there are any."""
+def join(device: str | None, threads: int | None = None) -> Iterator[Distributed]:
+    """Choose the device and the threads, and join the other processes if there are any."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(min(threads or before, os.cpu_count() or 1))
+    try:
+        yield from _joined(device)
+    finally:
+        torch.set_num_threads(before)
+
+
+def _joined(device: str | None) -> Iterator[Distributed]:
     chosen = _device(device)
     if chosen.type == "cpu":
         _keep_freed_memory()
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
-        yield Team(chosen)
+        yield Distributed(chosen)
         return
     if chosen.type == "cuda":
         chosen = torch.device("cuda", int(os.environ["LOCAL_RANK"]))
         torch.cuda.set_device(chosen)
     distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
     try:
-        yield Team(chosen, distributed.get_rank(), distributed.get_world_size())
+        yield Distributed(chosen, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
 
@@ -89,7 +99,7 @@ def _device(name: str | None) -> torch.device:
     if kind not in present or not (index or "0").isdecimal():
         raise TrainingError(f"no device {name!r}; give cpu, cuda, cuda:N or mps")
     if int(index or 0) >= present[kind]:
-        raise TrainingError(f"PyTorch finds no {name} device here; give --device cpu")
+        raise TrainingError(f"PyTorch finds no {name} device here; give cpu as the `device=`")
     return torch.device(name)
 
 

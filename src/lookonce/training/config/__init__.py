@@ -1,0 +1,1 @@
+"""What a run is asked for, and all that is decided for it."""
