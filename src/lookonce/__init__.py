@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lookonce.inference.records import Result
     from lookonce.inference.tracks import CountedFrame, count_frames, track_frames, track_video
     from lookonce.inference.video import DetectedFrame, detect_frames, detect_video
+    from lookonce.labelling import label
     from lookonce.metrics.evaluation import evaluate
     from lookonce.quantisation.gate import quantise
     from lookonce.server.live import LivePage as LivePage
@@ -72,6 +73,7 @@ __all__ = [
     "export",
     "grid",
     "iou",
+    "label",
     "load",
     "nms",
     "open_dataset",
@@ -115,6 +117,7 @@ _HOMES = {
     "draw": "views.drawing",
     "explain": "views.explain",
     "evaluate": "metrics.evaluation",
+    "label": "labelling",
     "load": "inference.detector",
     "open_dataset": "datasets",
     "pull": "hub",

@@ -17,6 +17,7 @@ from lookonce.cli import (
     evaluate,
     explain,
     export,
+    label,
     pull,
     serve,
     track,
@@ -35,6 +36,7 @@ app = typer.Typer(
 app.command("detect")(detect.command)
 app.command("track")(track.command)
 app.command("pull")(pull.command)
+app.command("label")(label.command)
 app.command("train")(train.command)
 app.command("eval")(evaluate.command)
 app.command("check")(check.command)

@@ -45,6 +45,8 @@ def _show(findings: "Findings") -> None:
     )
     sizes = ", ".join(f"{boxes} {size}" for size, boxes in findings.by_size.items())
     say(f"\nBox size is √area, in pixels. Small is under 32, and large is 96 or more: {sizes}.")
-    if findings.crowds:
+    if findings.labelled_by:
+        say(f"It is model-labelled, by {findings.labelled_by}. Doubtful boxes: {findings.crowds}.")
+    elif findings.crowds:
         say(f"Boxes that are crowds, which training does not learn: {findings.crowds}.")
     say(f"format {findings.format}, errors {findings.errors}, warnings {count - findings.errors}")

@@ -114,3 +114,5 @@ def _show(scores: "Scores") -> None:
         say("")
         say_table(("COCO", ""), ((FIGURES[k], percent(v)) for k, v in scores.figures.items()))
     say(f"\nmAP {percent(scores.map)} ({scores.metric}, {scores.images} images of {scores.split})")
+    if scores.labelled_by:
+        say(f"The truth is model-labelled, so this measures agreement with {scores.labelled_by}.")

@@ -38,6 +38,7 @@ class Findings:
     sizes: for each class with boxes, the `SIZE_PERCENTILES` of their √area, in pixels.
     by_size: how many boxes are small, medium and large, with COCO's limits of 32² and 96².
     crowds: how many boxes are crowds.
+    labelled_by: the model that drew the labels, if one did.
     """
 
     format: str
@@ -47,6 +48,7 @@ class Findings:
     by_size: dict[str, int]
     problems: list[Problem]
     crowds: int
+    labelled_by: str | None = None
 
     @property
     def errors(self) -> int:
@@ -94,6 +96,7 @@ def check(
         dict(zip(("small", "medium", "large"), counts, strict=True)),
         sorted(dataset.problems + found, key=lambda p: (not p.error, str(p.file), p.line or 0)),
         sum(int(sample.crowd.sum()) for sample in samples),
+        dataset.labelled_by,
     )
 
 

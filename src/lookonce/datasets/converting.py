@@ -5,8 +5,10 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
+from lookonce.datasets import provenance
 from lookonce.datasets.dataset import Dataset, Sample
 from lookonce.datasets.formats import coco, cvat, label_studio, labelme, voc, yolo
 from lookonce.datasets.loading import DatasetSource, StrPath, as_dataset
@@ -73,26 +75,30 @@ def write_dataset(
         write_dataset(Dataset.from_samples(classes, train=[sample]), "labelme", "labelled")
     """
     out = check_destination(to, out)
-    dataset = replace(dataset, splits={k: v for k, v in dataset.splits.items() if v})
-    image_path, write = _WRITERS[to]
-    placed = {}
-    names = _Names()
-    for split, members in dataset.splits.items():
-        names = names if to == "voc" else _Names()  # VOC keeps all splits in one folder
-        placed[split] = [replace(s, path=image_path(split, names.free(s.path))) for s in members]
-    copy = replace(dataset, splits=placed)
+    copy, (_, write) = as_written(dataset, to), _WRITERS[to]
     pairs = list(zip(_samples(dataset), _samples(copy), strict=True))
     renamed = sum(old.path.name != new.path.name for old, new in pairs)
     losses = [text.format(n) for n, text in _losses(dataset, to, renamed) if n]
 
     with _filling(out) as partial:
-        for path, text in write(copy):
+        for path, text in chain(write(copy), [provenance.write(copy)] if copy.labelled_by else []):
             _room_for(partial / path).write_text(text, "utf-8", "backslashreplace", newline="\n")
         for done, (old, new) in enumerate(pairs, 1):
             shutil.copyfile(old.path, _room_for(partial / new.path))
             if progress:
                 progress(done / len(pairs), "copying images")
     return losses
+
+
+def as_written(dataset: Dataset, to: str) -> Dataset:
+    """`dataset` with its images' paths in the folder of that format, and with no empty split."""
+    image_path, _ = _WRITERS[to]
+    placed = {}
+    names = _Names()
+    for split, members in dataset.splits.items():
+        names = names if to == "voc" else _Names()  # VOC keeps all splits in one folder
+        placed[split] = [replace(s, path=image_path(split, names.free(s.path))) for s in members]
+    return replace(dataset, splits={split: members for split, members in placed.items() if members})
 
 
 @contextmanager
@@ -154,6 +160,10 @@ def _losses(dataset: Dataset, to: str, renamed: int) -> Iterator[tuple[int, str]
     """How often each kind of loss happens, and its text, with a place for that number."""
     samples = _samples(dataset)
     crowds = sum(int(sample.crowd.sum()) for sample in samples)
+    if dataset.labelled_by and to != "coco":
+        kind = "difficult" if to == "voc" else "ordinary"
+        yield crowds, f"doubtful boxes, which lookonce ignores and other tools see as {kind}: {{}}"
+        crowds = 0
     yield renamed, "images renamed, so that each has a label name of its own: {}"
     yield (
         sum(read_header(sample.path).orientation > 1 for sample in samples),
@@ -187,4 +197,7 @@ def _losses(dataset: Dataset, to: str, renamed: int) -> Iterator[tuple[int, str]
     if to not in ("coco", "voc"):
         yield crowds, f"{to} has no crowds; crowd boxes that become ordinary objects: {{}}"
     if to == "yolo":
-        yield "val" not in dataset.splits, "there is no val split, which some YOLO trainers require"
+        yield (
+            not dataset.splits.get("val"),
+            "there is no val split, which some YOLO trainers require",
+        )

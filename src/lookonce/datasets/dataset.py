@@ -24,7 +24,7 @@ class Sample:
     boxes: (N, 4) corners in pixels of the upright image.
     class_ids: (N,), positions in the dataset's classes.
     difficult: (N,), objects that a detector is neither asked to find nor blamed for finding.
-    crowd: (N,), boxes around many objects at once.
+    crowd: (N,), boxes around many objects at once, or that a model drew and doubts.
     image_id: the image's id, if it came from a COCO file.
     stated: (N, 5) float64 x, y, width, height and area, exactly as a label file gives them.
     """
@@ -78,6 +78,7 @@ class Dataset:
     absent: by split, those of them that lack only their picture. Scoring needs none.
     categories: by split, the class name of each category id, if it came from a COCO file.
     has_images: False if the labels came with no picture at all. The splits then hold every sample.
+    labelled_by: the model that drew the labels, if one did. Its doubtful boxes are crowds.
     """
 
     source: Path
@@ -89,6 +90,7 @@ class Dataset:
     absent: dict[str, list[Sample]] = field(default_factory=dict)
     categories: dict[str, dict[int, str]] = field(default_factory=dict)
     has_images: bool = True
+    labelled_by: str | None = None
 
     @classmethod
     def from_samples(cls, classes: Sequence[str], **splits: Sequence[Sample]) -> Self:

@@ -4,6 +4,7 @@ import logging
 import os
 from pathlib import Path
 
+from lookonce.datasets import provenance
 from lookonce.datasets.dataset import Dataset, Problem, evenly_spaced
 from lookonce.datasets.formats import (
     coco,
@@ -84,7 +85,7 @@ def open_dataset(path: StrPath, images: StrPath | None = None) -> Dataset:
             log.info("%s: reading its %s labels, not the %s in %s", source, name, other, unread[0])
     builder = Builder(tree, name)
     read(builder, files)
-    return builder.finish()
+    return provenance.marked(builder.finish())
 
 
 def _precedence(tree: Tree, rank: int, files: list[Path]) -> tuple[bool, int, int]:
@@ -114,6 +115,8 @@ def as_dataset(
     dataset = source if isinstance(source, Dataset) else open_dataset(source, images)
     if needs_images and not dataset.has_images:
         raise DatasetError(f"{dataset.source}: none of its images can be found; {GIVE_IMAGES}")
+    if dataset.labelled_by:
+        log.info("%s: is model-labelled, by %s", dataset.source.name, dataset.labelled_by)
     by_kind: dict[str, list[Problem]] = {}
     for problem in dataset.problems:
         if needs_images or not problem.in_picture:

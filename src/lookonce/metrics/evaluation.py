@@ -39,6 +39,7 @@ class Scores:
     figures: for `coco`, all twelve. One is None if no object is of its size.
     left_out: how many of the split's images could not be scored.
     lacking: the dataset's classes that the model lacks, or that no saved prediction has.
+    labelled_by: if the truth is model-labelled, that model. The scores then measure agreement.
     """
 
     metric: str
@@ -55,11 +56,14 @@ class Scores:
     split: str | None = None
     left_out: int = 0
     lacking: frozenset[str] = frozenset()
+    labelled_by: str | None = None
 
     def to_json(self) -> dict[str, Any]:
         keys = ("metric", "images", "map", "map50", "per_class", "split", "left_out")
         twelve = {"coco": self.figures} if self.figures else {}
-        return {key: getattr(self, key) for key in keys} | twelve
+        made = {"labels": "model-labelled", "labelled_by": self.labelled_by}
+        own = {key: getattr(self, key) for key in keys}
+        return own | twelve | (made if self.labelled_by else {})
 
 
 def evaluate(
@@ -99,6 +103,7 @@ def evaluate(
         lacking = set(lacking_classes(detector.classes, dataset.classes, rename or {}))
     total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
     scores = score(samples, found, dataset.classes, metric, stated)
+    scores = replace(scores, labelled_by=dataset.labelled_by)
     return replace(scores, split=split, left_out=total - len(samples), lacking=frozenset(lacking))
 
 

@@ -220,5 +220,7 @@ def write(dataset: Dataset) -> Iterator[tuple[Path, str]]:
             {"id": key, "name": name, "supercategory": names[0] if is_title and key else "none"}
             for key, name in names.items()
         ]
-        content = {"info": {}, "images": images, "annotations": annotations, "categories": listed}
+        by = dataset.labelled_by
+        info = {"description": f"model-labelled, by {by}"} if by else {}
+        content = {"info": info, "images": images, "annotations": annotations, "categories": listed}
         yield Path(f"annotations/instances_{split}.json"), json.dumps(content)

@@ -36,6 +36,11 @@ def summary(analysis: Analysis) -> str:
         f"scored by {_METRICS[scores.metric]}. Scores are in percent.{lost * bool(scores.left_out)}"
         f'</p><div class="tiles">{"".join(cells)}</div>'
     )
+    if scores.labelled_by:
+        markup += (
+            "<p>The truth is <strong>model-labelled</strong>, so these scores measure agreement "
+            f"with {escape(scores.labelled_by)}.</p>"
+        )
     if analysis.lacking and analysis.weakest_first:
         known = np.mean([scores.per_class[name] for name in analysis.weakest_first])
         markup += (

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from lookonce.boxes import Floats
+from lookonce.datasets import Sample
 from lookonce.errors import ImageError
 from lookonce.media.images import read_image
 from lookonce.metrics.error_analysis import ImageErrors
@@ -74,24 +75,36 @@ def _figure(image: ImageErrors, number: int) -> str:
 
     scale = _SIDE / max(sample.width, sample.height)
     size = sample.width * scale, sample.height * scale
-    try:
-        pixels = read_image(sample.path, at_least=math.ceil(min(size)))
-        link, note = f'href="{image_uri(Image.fromarray(pixels), _SIDE)}"', ""
-    except ImageError:
-        link, note = "", " (the image could not be read)"
-    picture = f'<image id="image-{number}" width="{size[0]:.1f}" height="{size[1]:.1f}" {link}/>'
+    href = link(sample, size)
+    note = "" if href else " (the image could not be read)"
+    picture = f'<image id="image-{number}" width="{size[0]:.1f}" height="{size[1]:.1f}" {href}/>'
     counts = ", ".join(f"{count} {kind}" for kind, count in image.counts.most_common())
     return (
         f'<figure class="worst"><figcaption><b>{escape(sample.path.name)}</b>: {counts}{note}'
-        f"</figcaption><div>{_panel('truth', picture, truths, size, scale)}"
-        + _panel("prediction", f'<use href="#image-{number}"/>', predictions, size, scale)
+        f"</figcaption><div>{panel('truth', picture, truths, size, scale)}"
+        + panel("prediction", f'<use href="#image-{number}"/>', predictions, size, scale)
         + "</div></figure>"
     )
 
 
-def _panel(
-    title: str, picture: str, marks: Sequence[Mark], size: tuple[float, float], scale: float
+def link(sample: Sample, size: tuple[float, float]) -> str:
+    """The attribute that holds a picture at that size; nothing if it cannot be read."""
+    try:
+        pixels = read_image(sample.path, at_least=math.ceil(min(size)))
+    except ImageError:
+        return ""
+    return f'href="{image_uri(Image.fromarray(pixels), round(max(size)))}"'
+
+
+def panel(
+    title: str,
+    picture: str,
+    marks: Sequence[Mark],
+    size: tuple[float, float],
+    scale: float,
+    labels: int = _MAX_LABELS,
 ) -> str:
+    """An SVG of `picture`, which is markup, with boxes. Up to `labels` of them show their text."""
     marks = sorted(marks, key=lambda mark: mark[2] not in ("wrong", "missed"))[:_MAX_BOXES]
     font = 14 * max(size[0] / 560, size[1] / 450)
     boxes: list[str] = []
@@ -106,7 +119,7 @@ def _panel(
             f'<rect {shape} pointer-events="all"/></g>'
         )
         width = round(0.6 * font * len(text)) + 4
-        if len(texts) < _MAX_LABELS and (place := space.take(box.tolist(), width, height)):
+        if len(texts) < labels and (place := space.take(box.tolist(), width, height)):
             x, y = place[0] + 2, place[1] + 0.9 * font
             fitted = f'textLength="{width - 4}" lengthAdjust="spacingAndGlyphs"'
             texts.append(f'<text class="{look}" x="{x}" y="{y:.1f}" {fitted}>{escape(text)}</text>')
