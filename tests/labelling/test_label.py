@@ -99,7 +99,8 @@ def test_a_video_gives_one_frame_of_each_scene_and_its_end_is_val(tile_model, tm
         split: [round(y / 24) * 4 + round(x / 32) for s in samples for x, y, _, _ in s.boxes]
         for split, samples in dataset.splits.items()
     }
-    assert places == {"train": list(range(11)), "val": [14, 15]}
+    # Scene 14 is first seen at 10 s, and a tenth of that time before it is left out.
+    assert places == {"train": list(range(12)), "val": [14, 15]}
 
 
 def test_max_images_is_shared_between_videos_and_photos(photos, tile_model, tmp_path):

@@ -57,7 +57,7 @@ def marked(dataset: Dataset) -> Dataset:
         }
         return replace(dataset, splits=splits, labelled_by=str(content["labelled_by"]))
     except (ValueError, TypeError, KeyError, AttributeError):
-        raise DatasetError(f"{file}: is damaged; copy it again, or delete it") from None
+        raise DatasetError(f"{file}: is damaged; copy it again") from None
 
 
 def _with_doubts(sample: Sample, doubtful: Doubtful, dataset: Dataset) -> Sample:

@@ -110,7 +110,7 @@ class Gatherer:
             self.problems.append(Problem(Path(str(video)), None, str(error), error=True))
             whole = False
         _delete(varied.thin(count))
-        if whole:
+        if whole or (varied.items and isinstance(video, Address)):
             chosen = [(shot.path.name, shot.time) for shot in varied.items]
             write_whole(folder / _CHOSEN_FILE, json.dumps(chosen))
         return varied.items
