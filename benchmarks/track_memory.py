@@ -19,7 +19,7 @@ from lookonce.inference.timing import peak_megabytes
 
 RATE = 5
 # Of each cycle of frames, three cars drive down the picture in the first few.
-CYCLE, BUSY = 40, 12
+CYCLE, BUSY = 100, 12
 LANES = np.array([[x, 0, x + 60, 40] for x in (100, 300, 500)], float)
 
 

@@ -57,6 +57,9 @@ class Motion:
         self._state = self._state.compress(kept, axis=2)
 
     def predict(self, seconds: float) -> None:
+        self._step = seconds
+        if not self._state.size:
+            return
         mean, velocity, variance, covariance, velocity_variance = self._state
         units = mean[_UNIT] ** 2 * (np.exp(self._log_noise) * seconds)
         kick = _ACCELERATION**2 * units
@@ -65,7 +68,6 @@ class Motion:
         variance += _DRIFT**2 * units
         covariance += seconds * (velocity_variance + kick / 2)
         velocity_variance += kick
-        self._step = seconds
 
     def log_likelihoods(self, boxes: Floats, scores: Floats) -> Floats:
         """(N, M): how well each of M boxes fits each track, up to a constant.

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import lap
 import numpy as np
@@ -98,6 +99,9 @@ class Tracker:
         """
         previous = self._time
         time = check_time(time, previous)
+        if not len(found) and not len(self._tracks):  # as on most cameras, most of the time
+            self._advance(time)
+            return replace(found, track_ids=np.empty(0, np.int64))
         picked = self._pick(found)
         self._advance(time)
         corners, class_ids = found.boxes[picked].astype(np.float64), found.class_ids[picked]
