@@ -4,12 +4,12 @@ python scripts/embed.py RUN DATASET
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import lookonce
 from lookonce.runtime.model import DEFAULT_MODEL, FLOAT_DEFAULT, GRAPH_FILE, WEIGHTS_FILE, locate
-from lookonce.training.pretrained import open_pretrained
-from lookonce.training.stored import write_weights
+from lookonce.training.stored import read_weights, write_weights
 
 
 def main(run: str, dataset: Path) -> None:
@@ -17,10 +17,10 @@ def main(run: str, dataset: Path) -> None:
     quantised = lookonce.quantise(run, dataset)
     lookonce.export(quantised.model, DEFAULT_MODEL / GRAPH_FILE)
     print(f"AP50 on val: {quantised.before:.1%} in float, {quantised.after:.1%} in INT8")
-    pretrained = open_pretrained(run)
+    model = read_weights(locate(run, WEIGHTS_FILE))
     # Kernels in 16 bits keep the package under 15 MB. Variances may be too small for that.
-    halved = {name: w.half() if w.ndim == 4 else w for name, w in pretrained.weights.items()}
-    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, pretrained.config, halved)
+    halved = {name: w.half() if w.ndim == 4 else w for name, w in model.weights.items()}
+    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, replace(model, weights=halved))
 
 
 if __name__ == "__main__":

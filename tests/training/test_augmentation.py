@@ -13,13 +13,14 @@ def scene(channel):
     return Example(pixels, np.array([[0.1, 0.25, 0.5, 0.75]]), np.array([channel]))
 
 
+@pytest.mark.parametrize("zoom", [1, 1.5])
 @pytest.mark.parametrize("mosaic", [False, True])
-def test_boxes_follow_their_pixels(mosaic):
+def test_boxes_follow_their_pixels(mosaic, zoom):
     blank = Example(np.zeros((50, 9, 3), np.uint8), np.empty((0, 4)), np.empty(0, int))
     scenes = [scene(0), scene(1), scene(2), blank] if mosaic else [scene(0)]
     checked = 0
     for seed in range(40):
-        view = augment(scenes, 96, Recipe(vflip=True), np.random.default_rng(seed))
+        view = augment(scenes, 96, Recipe(vflip=True), np.random.default_rng(seed), zoom)
         for box, channel in zip(view.boxes * 96, view.class_ids, strict=True):
             lit = view.pixels[..., channel].astype(int) - view.pixels[..., channel - 1] > 60
             rows, columns = np.nonzero(lit)
@@ -27,6 +28,14 @@ def test_boxes_follow_their_pixels(mosaic):
             assert box == pytest.approx(extent, abs=1.01)
             checked += 1
     assert checked > 30
+
+
+def test_crops_show_a_rare_class_as_often_as_a_common_one():
+    corners = np.array([[x / 10, 0.1] for x in range(1, 10)] + [[0.5, 0.9]])
+    boxes = np.hstack([corners, corners + 0.01])
+    field = Example(np.zeros((900, 900, 3), np.uint8), boxes, np.array([0] * 9 + [1]))
+    views = [augment([field], 64, Recipe(), np.random.default_rng(n), 14) for n in range(200)]
+    assert 50 < sum(1 in view.class_ids for view in views) < 85  # by chance, it would be 1
 
 
 @pytest.mark.parametrize(("hflip", "sides"), [(True, {True, False}), (False, {True})])

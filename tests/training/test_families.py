@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from lookonce.boxes import iou
 from lookonce.importers.opening import from_graph
 from lookonce.inference.preprocess import preprocess
 from lookonce.metrics.calibration import Calibration
@@ -51,10 +52,15 @@ def test_a_family_learns_and_its_export_gives_the_same_boxes(arch, options):
 
     def loss():
         torch.manual_seed(0)  # the same dropout
-        return sum(learner.step(images, one, 0, 0).values())
+        total = sum(learner.step(images, one, 0, 0).values())
+        if arch != "nano":
+            return total
+        # nano's terms are weighted by how well its boxes fit, so they rise as it first learns.
+        found = FAMILIES[arch].decode(learner.model(images / 255).heads, config)
+        return 1 - iou(one.boxes, found.boxes[1].detach()).max()
 
     before = loss()
-    assert any(loss() < before for _ in range(8))
+    assert min(loss(), loss()) < before
     assert np.isfinite(list(learner.step(images, none, 1, 0).values())).all()
 
     model = from_graph(to_onnx(network, config, CALIBRATION), arch)

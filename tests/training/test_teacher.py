@@ -85,7 +85,7 @@ def test_a_taught_run_resumes_exactly_and_without_its_teacher(
     monkeypatch.delattr(teacher, "timm_model")
     resumed = lookonce.train(few_shapes, tmp_path / "broken", resume=True) / "weights.safetensors"
     assert resumed.read_bytes() == whole.read_bytes()
-    assert not any("distillation" in name for name in read_weights(whole)[1])
+    assert not any("distillation" in name for name in read_weights(whole).weights)
     later = lookonce.train(few_shapes, tmp_path / "later", start=tmp_path / "whole", **QUICK)
     assert (later.parent / "teacher.safetensors").samefile(tmp_path / "whole/teacher.safetensors")
     row = json.loads((tmp_path / "whole/metrics.jsonl").read_text().splitlines()[0])

@@ -14,7 +14,7 @@ from lookonce.cli.options import Images
 from lookonce.errors import LookonceError
 from lookonce.training.config.options import TrainOptions
 
-_TYPED_AS: dict[str, Any] = {"start": str | None, "overrides": list[str] | None}
+_TYPED_AS: dict[str, Any] = {"start": str | None, "keep": str | None, "overrides": list[str] | None}
 
 
 def command(

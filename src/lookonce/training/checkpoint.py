@@ -13,7 +13,8 @@ from filelock import FileLock, Timeout
 from lookonce.errors import LookonceError, TrainingError
 from lookonce.files import write_whole
 from lookonce.runtime.model import RUN_MODEL_FOLDER
-from lookonce.training.stored import Tensors, read_settings, read_tensors, write_tensors
+from lookonce.training.stored import read_settings, read_tensors, write_tensors
+from lookonce.training.trained import Tensors
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _EMA = "ema/"
@@ -43,6 +44,7 @@ class RunFolder:
         self.settings = path / "settings.json"
         self.checkpoint = path / CHECKPOINT_FILE
         self.features = path / "teacher.safetensors"
+        self.kept = path / "kept.safetensors"
         self.log = path / "metrics.jsonl"
         self.curves = path / "curves.svg"
         self.report = path / "report.html"
@@ -70,13 +72,13 @@ class RunFolder:
         leftovers = {self._lock, *self.path.glob(".*.partial*")}
         with suppress(OSError, LookonceError):
             read_settings(self.settings)
-            leftovers.add(self.settings)
+            leftovers |= {self.settings, self.kept}
         if self.path.exists() and (not self.path.is_dir() or set(self.path.iterdir()) - leftovers):
             raise TrainingError(f"{self.path}: is not an empty folder; give another `out=`")
 
     def discard(self) -> None:
         """Leave the folder as one that a new run accepts."""
-        for path in (self.checkpoint, self.log, self.features, self.curves, self.report):
+        for path in (self.checkpoint, self.kept, self.log, self.features, self.curves, self.report):
             path.unlink(missing_ok=True)
         for path in (self.model, self.tensorboard):
             shutil.rmtree(path, ignore_errors=True)

@@ -3,7 +3,7 @@
 import torch
 from torch import nn
 
-from lookonce.training.stored import Tensors
+from lookonce.training.trained import Tensors
 
 # It looks back over this share of the steps so far, up to a limit.
 WINDOW_SHARE, MAX_WINDOW = 0.05, 2000

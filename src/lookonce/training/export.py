@@ -2,13 +2,12 @@
 
 import io
 import warnings
-from dataclasses import replace
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from lookonce.metrics.calibration import Calibration
+from lookonce.runtime.description import Description
 from lookonce.runtime.model import with_description
 from lookonce.training.config.network import NetworkConfig
 from lookonce.training.families import family_of
@@ -41,15 +40,16 @@ def to_onnx(
     network: Network,
     config: NetworkConfig,
     calibration: Calibration | None = None,
-    **described: Any,
+    description: Description | None = None,
 ) -> bytes:
-    """The serialised graph, with its family's description but for the fields in `described`.
+    """The serialised graph, with `description`, or else its family's.
 
     Leaves `network` in evaluation mode.
     """
-    description = replace(family_of(config.arch).describe(config), **described)
+    description = description or family_of(config.arch).describe(config)
     decoded = Decoded(network, config, calibration).eval()
-    width, height = description.size
+    # A graph that takes any size is traced at a small one, which is quicker.
+    width, height = (2 * description.multiple,) * 2 if description.multiple else description.size
     example = torch.zeros(1, 3, height, width, device=next(network.parameters()).device)
     with torch.no_grad():
         names = list(decoded(example))

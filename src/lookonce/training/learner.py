@@ -18,7 +18,7 @@ from lookonce.training.families.family import Network
 from lookonce.training.freezing import freeze
 from lookonce.training.optim import optimisers_for
 from lookonce.training.precision import has_fast_bfloat16, speed_up_depthwise
-from lookonce.training.stored import Tensors
+from lookonce.training.trained import Tensors
 
 MAX_GRADIENT_NORM = 10.0
 

@@ -8,7 +8,13 @@ import torch
 
 from lookonce.datasets import Sample, evenly_spaced, shapes_of
 from lookonce.errors import DatasetError, TrainingError
-from lookonce.training.config.choices import Budget, choose_recipe, choose_size
+from lookonce.training.config.choices import (
+    MAX_SIZE,
+    Budget,
+    choose_crop,
+    choose_recipe,
+    choose_size,
+)
 from lookonce.training.config.network import DEFAULT_BACKBONE, ArchOptions, NetworkConfig
 from lookonce.training.config.options import ResultOptions
 from lookonce.training.config.recipe import Recipe
@@ -17,16 +23,17 @@ from lookonce.training.data.handedness import has_handed_looks, has_handed_names
 from lookonce.training.data.splits import Splits
 from lookonce.training.distributed import Distributed
 from lookonce.training.families import family_of
+from lookonce.training.keeping import kept_classes
 from lookonce.training.pretrained import Pretrained
 from lookonce.training.publishing import seconds_to_publish
 
 DEFAULT_MINUTES = 5.0
-MAX_SIZE = 2048
 MAX_OF = {"cells": 64, "boxes_per_cell": 32, "anchors": 32}
 MAX_STEP_PIXELS = {"cpu": 2**25, "mps": 2**25, "cuda": 2**27}
 """In one process's share of a batch. Each takes a few hundred bytes."""
 MIN_VALIDATED, MAX_VALIDATED = 100, 2000
 _CORES_A_GPU = 30
+_LAST_STRIDE = 32
 
 
 def plan(
@@ -42,9 +49,17 @@ def plan(
     minutes = None if epochs else options.get("minutes", DEFAULT_MINUTES)
     cores = torch.get_num_threads() if dist.device.type == "cpu" else _CORES_A_GPU
     budget = Budget(len(splits.train), minutes, epochs, dist.world_size * cores)
+    kept: tuple[str, ...] = ()
+    described = pretrained.description if pretrained else None
+    if pretrained and described:
+        kept = kept_classes(options["keep"], pretrained.model)
+        if options.get("arch", pretrained.config.arch) != pretrained.config.arch:
+            raise TrainingError("`keep=` adds to a model of the same family; leave out `arch=`")
     config = _design(options, splits, pretrained, budget)
     refines = pretrained is not None and pretrained.config.arch == config.arch
-    recipe = _recipe(options, config, budget, refines, dist)
+    recipe = _recipe(options, config, splits, budget, refines, dist)
+    if kept:  # the whole backbone, which the kept classes share
+        recipe = replace(recipe, frozen_stride=_LAST_STRIDE)
     if "hflip" not in {**options, **options.get("overrides", {})}:
         classes = splits.classes
         handed = has_handed_names(classes) or has_handed_looks(splits.train, len(classes))
@@ -60,6 +75,8 @@ def plan(
         seed=options.get("seed", 0),
         images=splits.digest,
         held_out=splits.held_out,
+        kept=kept,
+        kept_confidence=described.confidence if described else None,
     )
 
 
@@ -79,13 +96,17 @@ def _design(
     if "backbone" in options and not family.has_backbone:
         raise TrainingError(f"{arch} has layers of its own; leave out `backbone=`")
     backbone = options.get("backbone") or (earlier and earlier.backbone) or DEFAULT_BACKBONE
+    if pretrained and pretrained.description:  # kept classes need the size that they had
+        suggested = pretrained.description.size[0]
+    else:
+        suggested = choose_size(splits.train, budget, family.takes_crops)
     return family.design(
         ArchOptions(
             arch,
             splits.classes,
             backbone if family.has_backbone else "",
             shapes_of(splits.train),
-            choose_size(splits.train, budget),
+            suggested,
             size,
             **{name: options.get(name) for name in MAX_OF},
             pretrained=earlier if earlier and earlier.arch == arch else None,
@@ -96,13 +117,15 @@ def _design(
 def _recipe(
     options: Mapping[str, Any],
     config: NetworkConfig,
+    splits: Splits,
     budget: Budget,
     refines: bool,
     dist: Distributed,
 ) -> Recipe:
     family, name = family_of(config.arch), options.get("recipe")
     if name is None:
-        recipe = choose_recipe(family.recipe, budget, config.size, refines)
+        crop = choose_crop(splits.train, config.size) if family.takes_crops else 0
+        recipe = choose_recipe(family.recipe, budget, config.size, refines, crop)
     elif name in family.named_recipes:
         recipe = family.named_recipes[name]
     else:
@@ -110,7 +133,10 @@ def _recipe(
         raise TrainingError(f"{config.arch} has no recipe {name!r}; leave `recipe=` out{known}")
     asked = {key: options[key] for key in ("batch", "hflip", "vflip") if key in options}
     asked |= options.get("overrides", {})
-    side = config.size * max(1, recipe.overridden(asked).growth[1])
+    changed = recipe.overridden(asked)
+    if changed.crop and not (family.takes_crops and 64 <= changed.crop <= config.size):
+        raise TrainingError(f"a crop needs nano, and a side from 64 to the size, {config.size}")
+    side = (changed.crop or config.size) * max(1, changed.growth[1])
     fewest = 2 * dist.world_size  # batch norm needs two images in each process
     most = max(fewest, int(MAX_STEP_PIXELS[dist.device.type] / side**2) * dist.world_size)
     if asked.get("batch", 0) > most:

@@ -8,37 +8,55 @@ from torch import Tensor
 
 from lookonce.class_names import match_names
 from lookonce.errors import ModelError
+from lookonce.importers.opening import open_model
+from lookonce.runtime.description import Description
 from lookonce.runtime.model import GRAPH_FILE, WEIGHTS_FILE, locate
 from lookonce.training.checkpoint import CHECKPOINT_FILE, RunFolder
 from lookonce.training.config.network import NetworkConfig
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Network
-from lookonce.training.stored import Tensors, read_settings, read_weights
+from lookonce.training.stored import read_settings, read_weights
+from lookonce.training.trained import Tensors, Trained
 
 
 @dataclass(frozen=True)
 class Pretrained:
-    """A model that a run starts from."""
+    """A model that a run starts from, and the network of it that the run takes.
+
+    description: the model's, if the run keeps its classes.
+    """
 
     name: str
+    model: Trained
     config: NetworkConfig
     weights: Tensors
+    description: Description | None = None
 
 
-def open_pretrained(source: str) -> Pretrained:
-    """A model's weights; or a run's latest, which its checkpoint has even before any model."""
+def open_pretrained(source: str, keeps: bool = False) -> Pretrained:
+    """A model's weights; or a run's latest, which its checkpoint has even before any model.
+
+    A run that `keeps` classes needs the model itself, and starts from its most general branch.
+    """
     path = Path(source)
     run = RunFolder(path.parent if path.name == CHECKPOINT_FILE else path)
-    if source != "default" and run.checkpoint.is_file() and run.settings.is_file():
-        return Pretrained(source, read_settings(run.settings).network, run.load()[1])
-    path = locate(source, WEIGHTS_FILE)
+    is_run = source != "default" and run.checkpoint.is_file() and run.settings.is_file()
+    if is_run and not keeps:
+        settings = read_settings(run.settings)
+        model = Trained(settings.network, run.load()[1], kept=settings.kept)
+        return Pretrained(source, model, model.config, model.weights)
+    path = locate(run.path if is_run else source, WEIGHTS_FILE)
     if path.name == GRAPH_FILE and path.with_name(WEIGHTS_FILE).exists():
         path = path.with_name(WEIGHTS_FILE)
     if path.suffix != Path(WEIGHTS_FILE).suffix:
         raise ModelError(
             f"{path}: training cannot go on from this; give a folder with {WEIGHTS_FILE}"
         )
-    return Pretrained(source, *read_weights(path))
+    model = read_weights(path)
+    if not keeps:
+        return Pretrained(source, model, model.config, model.weights)
+    first, description = next(model.branches()), open_model(path.parent).description
+    return Pretrained(source, model, first.config, model.weights | first.weights, description)
 
 
 def first_network(config: NetworkConfig, pretrained: Pretrained | None, seed: int) -> Network:

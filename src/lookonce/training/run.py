@@ -18,12 +18,13 @@ from lookonce.training.data.loader import default_workers
 from lookonce.training.data.splits import Splits, all_classes, divide
 from lookonce.training.distributed import Distributed, join
 from lookonce.training.families import family_of
+from lookonce.training.keeping import without_backbone
 from lookonce.training.learner import Learner
 from lookonce.training.notices import describe_run, warn_of_data
 from lookonce.training.planning import plan, thin_out
 from lookonce.training.pretrained import first_network, open_pretrained
 from lookonce.training.reporting import Listeners
-from lookonce.training.stored import read_settings, write_settings
+from lookonce.training.stored import read_settings, write_settings, write_weights
 from lookonce.training.teacher import features_for
 from lookonce.training.trainer import Trainer
 
@@ -77,15 +78,18 @@ def _claim(
         return
     folder.refuse_if_used()
     has_backbone = family_of(options.get("arch", "nano")).has_backbone
-    start = options.get("start", "default" if has_backbone and "backbone" not in options else None)
-    pretrained = open_pretrained(start) if start else None
+    needs_model = "keep" in options or (has_backbone and "backbone" not in options)
+    start = options.get("start", "default" if needs_model else None)
+    pretrained = open_pretrained(start, "keep" in options) if start else None
     splits = divide(datasets, all_classes(datasets), options.get("seed", 0))
     settings = plan(options, [str(each.source) for each in datasets], splits, pretrained, dist)
-    warn_of_data(splits, pretrained)
+    warn_of_data(settings, splits, pretrained)
     network = first_network(settings.network, pretrained, settings.seed)
     held.enter_context(folder.locked())
     folder.refuse_if_used()  # another trainer may have been quicker
     write_settings(folder.settings, settings)
+    if pretrained and settings.kept:
+        write_weights(folder.kept, without_backbone(pretrained.model))
     folder.save(Position(), network.state_dict(), {})
 
 

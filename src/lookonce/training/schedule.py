@@ -20,7 +20,10 @@ class Schedule:
         config, recipe = settings.network, settings.recipe
         multiple = family_of(config.arch).describe(config).multiple
         self.sides = list(recipe.sides(config.size, multiple)) if multiple else [config.size]
-        self.steps = settings.epochs and math.ceil(settings.epochs * images / recipe.batch)
+        self.epoch_inputs = images * recipe.inputs_an_image(config.size)
+        self.steps = settings.epochs and math.ceil(
+            settings.epochs * self.epoch_inputs / recipe.batch
+        )
         self.deadline = (settings.minutes or 0) * 60 - closing_seconds
         self.closing_seconds = closing_seconds
         self.min_steps = max(_MIN_STEPS, min(images, _MIN_IMAGES) / recipe.batch)
@@ -51,7 +54,7 @@ class Schedule:
     def model_size(self, progress: float) -> int:
         """The size to detect at. A network does badly on inputs far larger than it has seen."""
         size = self.settings.network.size
-        if self.settings.recipe.multi_scale:
+        if self.settings.recipe.multi_scale or self.settings.recipe.crop or self.settings.kept:
             return size
         return size - (self.sides[-1] - self._grown_side(progress))
 

@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from torch import Tensor
 
 from lookonce.errors import ModelError, TrainingError
 from lookonce.files import write_whole
+from lookonce.metrics.calibration import Calibration
 from lookonce.runtime.description import METADATA_KEY
 from lookonce.training.config.network import NetworkConfig
 from lookonce.training.config.recipe import Recipe
 from lookonce.training.config.settings import Settings
+from lookonce.training.trained import Tensors, Trained
 
 FORMAT_VERSION = 2
-
-Tensors = dict[str, Tensor]
+_EARLIER = "earlier/"
 
 
 def _keys(same: str, **fields: str) -> dict[str, str]:
@@ -33,7 +33,7 @@ def _keys(same: str, **fields: str) -> dict[str, str]:
 _NETWORK = _keys("arch classes size backbone width cells boxes_per_cell anchors depth")
 _RECIPE = _keys(
     "batch warm_up cool_down frozen_stride growth multi_scale colour grey vflip mosaic balance "
-    "teacher",
+    "teacher crop",
     rate="lr",
     backbone_rate="backbone_lr",
     decay="weight_decay",
@@ -42,7 +42,10 @@ _RECIPE = _keys(
     mirror="hflip",
     plain_ending="close_mosaic",
 )
-_SETTINGS = _keys("datasets start minutes epochs seed images held_out", request="options")
+_SETTINGS = _keys(
+    "datasets start minutes epochs seed images held_out kept kept_confidence", request="options"
+)
+_CALIBRATION = _keys("slope offsets")
 _RENAMED_SINCE_FORMAT_1 = {
     "average/": "ema/",
     "live/": "model/",
@@ -111,17 +114,46 @@ def read_tensors(path: Path) -> tuple[Tensors, dict[str, Any]]:
     return tensors, facts
 
 
-def write_weights(path: Path, config: NetworkConfig, weights: Tensors) -> None:
-    write_tensors(path, weights, {"blueprint": _to_stored(config, _NETWORK)})
+def write_weights(path: Path, model: Trained) -> None:
+    write_tensors(path, *_flattened(model))
 
 
-def read_weights(path: Path) -> tuple[NetworkConfig, Tensors]:
-    weights, facts = read_tensors(path)
-    if not isinstance(stored := facts.get("blueprint"), dict):
+def _flattened(model: Trained) -> tuple[Tensors, dict[str, Any]]:
+    """An earlier network's tensors have names that start with "earlier/", once for each remove."""
+    extras = {"prototypes": model.prototypes, "gate": model.gate}
+    tensors = model.weights | {name: each for name, each in extras.items() if each is not None}
+    facts: dict[str, Any] = {"blueprint": _to_stored(model.config, _NETWORK)}
+    if model.calibration:
+        facts["calibration"] = _to_stored(model.calibration, _CALIBRATION)
+    if model.earlier:
+        earlier, facts["earlier"] = _flattened(model.earlier)
+        tensors |= {_EARLIER + name: tensor for name, tensor in earlier.items()}
+        facts["kept"] = model.kept
+    return tensors, facts
+
+
+def read_weights(path: Path) -> Trained:
+    tensors, facts = read_tensors(path)
+    if not isinstance(facts.get("blueprint"), dict):
         raise ModelError(f"{path}: holds no model; give a model's or a run's folder")
     # The embedded model stores its kernels in 16 bits.
-    weights = {name: w.float() if w.is_floating_point() else w for name, w in weights.items()}
-    return NetworkConfig(**_from_stored(stored, _NETWORK)), weights
+    tensors = {name: w.float() if w.is_floating_point() else w for name, w in tensors.items()}
+    return _nested(tensors, facts)
+
+
+def _nested(tensors: Tensors, facts: Mapping[str, Any]) -> Trained:
+    names = [name for name in tensors if name.startswith(_EARLIER)]
+    earlier = {name.removeprefix(_EARLIER): tensors.pop(name) for name in names}
+    calibration = facts.get("calibration")
+    return Trained(
+        config=NetworkConfig(**_from_stored(facts["blueprint"], _NETWORK)),
+        calibration=calibration and Calibration(**_from_stored(calibration, _CALIBRATION)),
+        prototypes=tensors.pop("prototypes", None),
+        gate=tensors.pop("gate", None),
+        weights=tensors,
+        earlier=_nested(earlier, facts["earlier"]) if earlier else None,
+        kept=tuple(facts.get("kept", ())),
+    )
 
 
 def write_settings(path: Path, settings: Settings) -> None:

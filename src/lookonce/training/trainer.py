@@ -23,9 +23,10 @@ from lookonce.training.data.features import Features
 from lookonce.training.data.loader import load
 from lookonce.training.data.splits import Splits
 from lookonce.training.learner import Learner
-from lookonce.training.publishing import publish, seconds_to_publish
+from lookonce.training.publishing import Publisher, seconds_to_publish
 from lookonce.training.reporting import Listeners, Row, write_tensorboard
 from lookonce.training.schedule import Schedule
+from lookonce.training.stored import read_weights
 from lookonce.views.curves import training_curves
 from lookonce.views.report import write_report
 
@@ -67,7 +68,7 @@ class Trainer:
 
     @property
     def epoch(self) -> int:
-        return self.seen // len(self.splits.train)
+        return self.seen // self.schedule.epoch_inputs
 
     def run(self, features: Features | None, workers: int) -> None:
         """Train to the end. An interrupt is raised again once the model has been saved."""
@@ -80,6 +81,7 @@ class Trainer:
             dist.rank,
             dist.world_size,
             features,
+            settings.recipe.zoom(settings.network.size),
         )
         plans = (self.schedule.plan(step, position) for step in itertools.count(position.step))
         stream = load(batches, plans, workers, pin=dist.device.type == "cuda")
@@ -122,7 +124,7 @@ class Trainer:
         images = len(self.splits.train)
         short = f"too short: it saw {self.seen:,} images, and the dataset has {images:,}"
         if not self.settings.minutes:
-            enough = math.ceil(schedule.fair_images / images)
+            enough = math.ceil(schedule.fair_images / schedule.epoch_inputs)
             log.warning("%s; give at least %d epochs for a model to rely on", short, enough)
             return
         # Its checkpoint is worth nothing, and would keep the same command from running again.
@@ -166,7 +168,9 @@ class Trainer:
         config, history, folder = self.settings.network, self.position.log, self.folder
         size = self.schedule.model_size(self.position.progress)
         notes = {"images_seen": self.seen, "start": Path(self.settings.start).name}
-        if scored := publish(self.learner.network, config, size, self.splits, notes, folder.model):
+        earlier = read_weights(folder.kept) if self.settings.kept else None
+        publisher = Publisher(self.settings, self.splits, earlier)
+        if scored := publisher.publish(self.learner.network, size, notes, folder.model):
             history.append(row | {"val_map50": round(scored.map50, 5)})
             log.info("%s images seen: AP50 on val is %.1f", f"{self.seen:,}", 100 * scored.map50)
             write_report(

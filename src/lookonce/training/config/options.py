@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypedDict
 
 from lookonce.errors import TrainingError
@@ -19,6 +19,10 @@ class ResultOptions(TypedDict, total=False):
         "The model or run to start from. Default: the embedded one.",
     ]
     backbone: Annotated[str | None, "Start from this timm backbone instead, which is downloaded."]
+    keep: Annotated[
+        str | Sequence[str] | None,
+        "Add to these classes of the model, and forget none: all, or names with commas between.",
+    ]
     recipe: Annotated[str | None, "long, taught, steady or finish. Default: chosen from the data."]
     minutes: Annotated[float | None, "Time for the whole command. Default: 5."]
     epochs: Annotated[int | None, "Passes over the data, in place of a time."]
@@ -50,7 +54,7 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
     if unknown := options.keys() - TrainOptions.__annotations__.keys():
         raise TypeError(f"train() got an unexpected keyword argument {min(unknown)!r}")
     given = {name: value for name, value in options.items() if value is not None}
-    for first, second in (("minutes", "epochs"), ("start", "backbone")):
+    for first, second in (("minutes", "epochs"), ("start", "backbone"), ("keep", "backbone")):
         if first in given and second in given:
             raise TrainingError(f"give `{first}=` or `{second}=`, not both")
     for name, value in given.items():
@@ -63,4 +67,9 @@ def checked(options: Mapping[str, Any]) -> dict[str, Any]:
             raise TrainingError(f"`{name}=` is {value}; give a positive number")
     if "start" in given:
         given["start"] = os.fspath(given["start"])
+    if "keep" in given:
+        names = given["keep"].split(",") if isinstance(given["keep"], str) else given["keep"]
+        given["keep"] = [name.strip() for name in names]
+        if not given["keep"]:
+            raise TrainingError("`keep=` is empty; give all, or some of the model's classes")
     return given

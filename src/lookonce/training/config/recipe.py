@@ -25,6 +25,7 @@ class Recipe:
         so that another run can go on from this one.
     frozen_stride: backbone layers whose output is at this stride or finer do not learn.
     growth: the training input's side at the start and the end, as fractions of the model's.
+    crop: if set, an input is a crop of this side, from an image at the scale of the model's input.
     multi_scale: if set, the side is instead drawn from that range, anew after this many steps.
     scale_jitter: an image is scaled by up to this factor, either way.
     aspect_jitter: its shape is changed by up to this factor, either way.
@@ -46,6 +47,7 @@ class Recipe:
     cool_down: float = 0.6
     frozen_stride: int = 8
     growth: tuple[float, float] = (0.5, 0.9)
+    crop: int = 0
     multi_scale: int = 0
     scale_jitter: float = 1.5
     aspect_jitter: float = 1.15
@@ -65,8 +67,17 @@ class Recipe:
 
     def sides(self, size: int, multiple: int) -> range:
         """The input sides that training uses for a model of `size`, smallest first."""
-        first, last = (max(2, round(size * share / multiple)) * multiple for share in self.growth)
+        side = self.crop or size
+        first, last = (max(2, round(side * share / multiple)) * multiple for share in self.growth)
         return range(first, last + 1, multiple)
+
+    def zoom(self, size: int) -> float:
+        """An image's side over an input's, for a model of `size`."""
+        return size / self.crop if self.crop else 1.0
+
+    def inputs_an_image(self, size: int) -> int:
+        """How many have as many pixels as an image, and so make one pass over it."""
+        return round(self.zoom(size) ** 2)
 
     def with_batch(self, batch: int) -> Self:
         """This recipe at another batch. The learning rate follows its square root."""

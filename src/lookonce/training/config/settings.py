@@ -21,6 +21,7 @@ class Settings:
     minutes, epochs: the budget; one of them is None.
     images: a digest of the training images' names, to tell whether a run resumes on the same ones.
     held_out: the images kept back for validation, from datasets that had no such split.
+    kept, kept_confidence: the classes that `keep=` means, and the threshold of their model.
     """
 
     options: Mapping[str, Any]
@@ -33,6 +34,8 @@ class Settings:
     seed: int
     images: str
     held_out: tuple[str, ...] = ()
+    kept: tuple[str, ...] = ()
+    kept_confidence: float | None = None
 
     def refuse_changes(self, options: Mapping[str, Any]) -> None:
         """A run resumes exactly as it began, so an option may be repeated but not changed."""

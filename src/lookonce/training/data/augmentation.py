@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookonce.boxes import Floats, Indices, areas
+from lookonce.inference.preprocess import MAX_ASPECT_RATIO
 from lookonce.media.pixels import Pixels, resize
 from lookonce.training.config.recipe import Recipe
 
@@ -18,6 +19,7 @@ _GREY = 114
 _MIN_VISIBLE = 0.25
 _MIN_PIXELS = 1.0
 _TILE_SCALE = 0.8  # a mosaic's images are drawn smaller, so that more of their objects stay whole
+_AIMED_CROPS = 0.65  # the rest fall anywhere, so that all kinds of background are seen
 
 Region = tuple[Floats, NDArray[np.bool_]]
 """A box, and which of the classes are not background in it."""
@@ -38,9 +40,13 @@ class Example(NamedTuple):
 
 
 def augment(
-    examples: Sequence[Example], side: int, recipe: Recipe, random: np.random.Generator
+    examples: Sequence[Example],
+    side: int,
+    recipe: Recipe,
+    random: np.random.Generator,
+    zoom: float = 1.0,
 ) -> Example:
-    """A square view of one example, or a mosaic of four."""
+    """A square view of one example, or a mosaic of four. With a `zoom` over 1, they are crops."""
     if len(examples) == 1:
         windows = [(0, 0, side, side)]
     else:
@@ -51,7 +57,7 @@ def augment(
     if (features := examples[0].features) is not None:
         grid = np.zeros((side // FEATURE_STRIDE,) * 2 + features.shape[2:], np.float32)
     pasted = [
-        _paste(example, canvas, grid, window, recipe, random)
+        _paste(example, canvas, grid, window, recipe, random, zoom)
         for example, window in zip(examples, windows, strict=True)
     ]
     boxes, class_ids, regions = zip(*pasted, strict=True)
@@ -71,29 +77,41 @@ def _paste(
     window: tuple[int, int, int, int],
     recipe: Recipe,
     random: np.random.Generator,
+    zoom: float,
 ) -> tuple[Floats, Indices, list[Region]]:
     """Draw the example at a random size and place in a window; its boxes in canvas pixels."""
     pixels, boxes, class_ids, features, ignored = example
     boxes = np.vstack([boxes, *(box for box, _ in ignored)])
     limits = recipe.scale_jitter, recipe.aspect_jitter
     scale, stretch = (limit ** random.uniform(-1, 1) for limit in limits)
-    # Anything from its own shape to a square, since a model may be given either.
-    aspect = min(max(pixels.shape[1] / pixels.shape[0], 1 / 4), 4) ** random.uniform() * stretch
-    side = len(canvas) * scale * (1 if window == (0, 0, *canvas.shape[:2]) else _TILE_SCALE)
-    size = np.array([side * math.sqrt(aspect), side / math.sqrt(aspect)]).round().astype(int)
-    pixels = resize(pixels, *size.tolist())
-    for axis, allowed in enumerate((recipe.hflip, recipe.vflip)):
-        if allowed and random.random() < 0.5:
-            pixels = cv2.flip(pixels, 1 - axis)
-            features = None if features is None else np.flip(features, 1 - axis)
-            boxes[:, [axis, axis + 2]] = 1 - boxes[:, [axis + 2, axis]]
+    aspect, side = pixels.shape[1] / pixels.shape[0], len(canvas) * scale * zoom
+    aspect = min(max(aspect, 1 / MAX_ASPECT_RATIO), MAX_ASPECT_RATIO)
+    if zoom == 1:
+        aspect **= random.uniform()  # its own shape to a square, as a model may be given either
+        side *= 1 if window == (0, 0, *canvas.shape[:2]) else _TILE_SCALE
+    root = math.sqrt(aspect * stretch)
+    size = np.array([side * root, side / root]).round().astype(int)
+    flips = [allowed and random.random() < 0.5 for allowed in (recipe.hflip, recipe.vflip)]
+    for axis in np.flatnonzero(flips).tolist():
+        features = None if features is None else np.flip(features, 1 - axis)
+        boxes[:, [axis, axis + 2]] = 1 - boxes[:, [axis + 2, axis]]
 
     low, high = np.array(window[:2]), np.array(window[2:])
     slack = (high - low - size) * random.uniform(size=2)
+    if zoom > 1 and len(class_ids) and random.random() < _AIMED_CROPS:
+        aim = _any_centre(boxes, class_ids, random) * size
+        slack = ((high - low) * random.uniform(0.15, 0.85, 2) - aim).clip(high - low - size, 0)
     corner = (low + slack + (high - low) * random.uniform(-0.05, 0.05, 2)).round().astype(int)
     (left, top), (right, bottom) = np.maximum(low, corner), np.minimum(high, corner + size)
     x, y = corner
-    canvas[top:bottom, left:right] = pixels[top - y : bottom - y, left - x : right - x]
+    shown = canvas[top:bottom, left:right]
+    if zoom > 1:
+        _draw_crop(pixels, shown, size, np.array([left - x, top - y]), flips)
+    else:
+        pixels = resize(pixels, *size.tolist())
+        for axis in np.flatnonzero(flips).tolist():
+            pixels = cv2.flip(pixels, 1 - axis)
+        shown[:] = pixels[top - y : bottom - y, left - x : right - x]
     if grid is not None and features is not None:
         rows, down = _sampling(top, bottom, y, size[1], features.shape[0])
         columns, across = _sampling(left, right, x, size[0], features.shape[1])
@@ -106,6 +124,29 @@ def _paste(
     objects = np.flatnonzero(kept[: len(class_ids)])
     regions = zip(visible[len(class_ids) :], (classes for _, classes in ignored), strict=True)
     return visible[objects], class_ids[objects], list(regions)
+
+
+def _any_centre(boxes: Floats, class_ids: Indices, random: np.random.Generator) -> Floats:
+    """That of an object, drawn so that each class is as likely, however few objects it has."""
+    chosen = random.choice(np.flatnonzero(class_ids == random.choice(np.unique(class_ids))))
+    centre: Floats = (boxes[chosen, :2] + boxes[chosen, 2:]) / 2
+    return centre
+
+
+def _draw_crop(
+    pixels: Pixels, shown: Pixels, size: Indices, start: Indices, flips: Sequence[bool]
+) -> None:
+    """Fill `shown` from `start` of the image, as if all of it were flipped and made this `size`."""
+    extent = np.array(pixels.shape[1::-1])
+    step, offset = extent / size, (start + 0.5) * extent / size - 0.5
+    step, offset = np.where(flips, -step, step), np.where(flips, extent - 1 - offset, offset)
+    shown[:] = cv2.warpAffine(
+        pixels,
+        np.column_stack([np.diag(step), offset]),
+        shown.shape[1::-1],
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
 
 
 def _sampling(start: int, stop: int, origin: int, length: int, count: int) -> tuple[slice, Floats]:

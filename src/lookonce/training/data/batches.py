@@ -43,7 +43,10 @@ class Plan(NamedTuple):
 
 
 class Batches(Dataset[Batch]):
-    """The batches of one of `world_size` processes, for inputs of up to `largest_side` pixels."""
+    """The batches of one of `world_size` processes, for inputs of up to `largest_side` pixels.
+
+    zoom: an image's side over an input's; over 1, inputs are crops.
+    """
 
     def __init__(
         self,
@@ -54,10 +57,12 @@ class Batches(Dataset[Batch]):
         rank: int = 0,
         world_size: int = 1,
         features: Features | None = None,
+        zoom: float = 1.0,
     ) -> None:
         self.splits, self.recipe, self.seed, self.features = splits, recipe, seed, features
         self.share = range(rank, recipe.batch, world_size)
-        self.side = round(largest_side * math.sqrt(recipe.scale_jitter))
+        self.zoom = zoom
+        self.side = round(largest_side * zoom * math.sqrt(recipe.scale_jitter))
         self.room = CACHE_BYTES
         each = chances(splits.train, recipe.balance)
         self._running_chance = None if each is None else each.cumsum()
@@ -75,7 +80,7 @@ class Batches(Dataset[Batch]):
             if random.random() < mosaic:
                 chosen.extend(self._companions(random))
             examples = [self._with_features(int(index)) for index in chosen]
-            views.append(augment(examples, plan.side, self.recipe, random))
+            views.append(augment(examples, plan.side, self.recipe, random, self.zoom))
         return _collate(views, plan.side, seen)
 
     def _companions(self, random: np.random.Generator) -> Indices:

@@ -59,6 +59,8 @@ class Family:
     recipe: the default recipe, which a run adapts to its data and budget.
     options: which of `cells`, `boxes_per_cell` and `anchors` it takes.
     has_backbone: whether it is built on a pretrained backbone.
+    has_branches: whether a model can be given a branch for new classes, as `keep=` does.
+    takes_crops: whether it can learn from crops, and then detect in whole pictures.
     named_recipes: those that `--recipe` takes, and follows as they are.
     """
 
@@ -71,4 +73,6 @@ class Family:
     recipe: Recipe
     options: tuple[str, ...] = ()
     has_backbone: bool = True
+    has_branches: bool = False
+    takes_crops: bool = False
     named_recipes: Mapping[str, Recipe] = field(default_factory=dict)

@@ -29,10 +29,12 @@ _EASY_LOGIT = -4.0
 class Nano(Network):
     """A backbone, a feature pyramid (FPN) with a path back up it (PAN), and three heads."""
 
-    def __init__(self, config: NetworkConfig, pretrained: bool) -> None:
+    def __init__(
+        self, config: NetworkConfig, pretrained: bool, shared: Backbone | None = None
+    ) -> None:
         super().__init__()
         width = config.width
-        self.backbone: Backbone = Backbone(config.backbone, STRIDES, pretrained)
+        self.backbone: Backbone = shared or Backbone(config.backbone, STRIDES, pretrained)
         self.feature_channels = (self.backbone.channels[-1], width)
         self.laterals = nn.ModuleList(pointwise(each, width) for each in self.backbone.channels)
         # Stride 8 has three quarters of all cells, so it gets the small kernel.
@@ -48,7 +50,10 @@ class Nano(Network):
         )
 
     def forward(self, images: Tensor) -> Outputs:
-        stages = self.backbone(images)
+        return self.detect(self.backbone(images))
+
+    def detect(self, stages: list[Tensor]) -> Outputs:
+        """The neck and the heads, on the backbone's features."""
         fine, middle, coarse = (
             lateral(features) for lateral, features in zip(self.laterals, stages, strict=True)
         )
@@ -73,11 +78,12 @@ def _output(width: int, classes: int) -> nn.Conv2d:
 
 def _cells(heads: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """All K cells' outputs (B, K, 4 + C), centres in input pixels (K, 2) and strides (K, 1)."""
+    steps = STRIDES * (len(heads) // len(STRIDES))  # each branch of a model has all the strides
     centres = [
         cell_centres(head.shape[1], head.shape[2], stride, head.device)
-        for head, stride in zip(heads, STRIDES, strict=True)
+        for head, stride in zip(heads, steps, strict=True)
     ]
-    strides = [each[:, :1] * 0 + stride for each, stride in zip(centres, STRIDES, strict=True)]
+    strides = [each[:, :1] * 0 + stride for each, stride in zip(centres, steps, strict=True)]
     outputs = torch.cat([head.flatten(1, 2) for head in heads], dim=1)
     return outputs, torch.cat(centres), torch.cat(strides)
 
@@ -194,5 +200,7 @@ FAMILY = Family(
     describe,
     rows,
     Recipe(),
+    has_branches=True,
+    takes_crops=True,
     named_recipes={"long": LONG, "taught": TAUGHT, "steady": STEADY, "finish": FINISH},
 )
