@@ -1,11 +1,16 @@
 import doctest
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
-from toys import write_shapes
+from clips import write_clip
+from lookonce.media.images import read_image
+from lookonce.media.pixels import resize
+from lookonce.runtime.model import DEFAULT_MODEL, SAMPLE_PHOTO
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -29,17 +34,20 @@ def test_links_lead_somewhere(page):
     assert [target for target in targets if not (page.parent / target).exists()] == []
 
 
-def test_the_tutorial_leads_from_a_folder_to_an_exported_model(cli, tmp_path, monkeypatch, capsys):
-    write_shapes(tmp_path / "my-data", train=16, val=4, test=4)
-    (tmp_path / "my-data/JPEGImages/test0.png").rename(tmp_path / "photo.jpg")
-    (tmp_path / "my-data/JPEGImages/test0.png").write_bytes((tmp_path / "photo.jpg").read_bytes())
+def test_the_tutorial_leads_from_a_video_to_an_exported_model(cli, tmp_path, monkeypatch, capsys):
+    photo = resize(read_image(SAMPLE_PHOTO), 128, 128)
+    write_clip(tmp_path / "my-video.mp4", 12, 1, paint=lambda i: np.roll(photo, 2 * i, axis=1))
+    shutil.copy(SAMPLE_PHOTO, tmp_path / "photo.jpg")
+    shutil.copytree(DEFAULT_MODEL, tmp_path / "detr")  # stands in for the download
     monkeypatch.chdir(tmp_path)
     page = (ROOT / "docs/tutorial.md").read_text("utf-8").replace("--minutes 5", "--epochs 2")
     commands = [shlex.split(line) for line in re.findall(r"^lookonce (.*)", page, re.MULTILINE)]
-    assert [command[0] for command in commands] == ["check", "train", "eval", "detect", "export"]
-    for command in commands:
+    steps = ["pull", "label", "check", "train", "eval", "detect", "export"]
+    assert [command[0] for command in commands] == steps
+    for command in commands[1:]:
         result = cli(*command)
         assert result.returncode == 0, result.stderr
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
-    assert "('disc', 'square', 'triangle')" in capsys.readouterr().out
-    assert all(map(Path.exists, map(Path, ["test.html", "drawn/photo.jpg", "my-model.onnx"])))
+    assert "('person',)" in capsys.readouterr().out
+    assert all(map(Path.exists, map(Path, ["scores.html", "drawn/my-video.mp4", "my-model.onnx"])))
+    assert "model-labelled" in Path("my-run/report.html").read_text("utf-8")

@@ -27,6 +27,7 @@ class Sample:
     crowd: (N,), boxes around many objects at once, or that a model drew and doubts.
     image_id: the image's id, if it came from a COCO file.
     stated: (N, 5) float64 x, y, width, height and area, exactly as a label file gives them.
+    labelled_by: the model that drew the labels, if one did.
     """
 
     path: Path
@@ -38,6 +39,7 @@ class Sample:
     crowd: NDArray[np.bool_]
     image_id: int | str | None = None
     stated: Floats | None = None
+    labelled_by: str | None = None
 
     @classmethod
     def from_detections(cls, path: Path, width: int, height: int, found: Detections) -> Self:
@@ -78,7 +80,6 @@ class Dataset:
     absent: by split, those of them that lack only their picture. Scoring needs none.
     categories: by split, the class name of each category id, if it came from a COCO file.
     has_images: False if the labels came with no picture at all. The splits then hold every sample.
-    labelled_by: the model that drew the labels, if one did. Its doubtful boxes are crowds.
     """
 
     source: Path
@@ -90,7 +91,6 @@ class Dataset:
     absent: dict[str, list[Sample]] = field(default_factory=dict)
     categories: dict[str, dict[int, str]] = field(default_factory=dict)
     has_images: bool = True
-    labelled_by: str | None = None
 
     @classmethod
     def from_samples(cls, classes: Sequence[str], **splits: Sequence[Sample]) -> Self:
@@ -115,9 +115,19 @@ class Dataset:
         """The split to score on if none is named, even if none of its images can be used."""
         return next((name for name in ("val", "test") if name in self.splits), "train")
 
+    @property
+    def labelled_by(self) -> str | None:
+        """The model that drew the labels, if one did. Its doubtful boxes are crowds."""
+        return labellers(sample for samples in self.splits.values() for sample in samples)
+
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name} {len(samples)}" for name, samples in self.splits.items())
         return f"<Dataset {self.source}: {self.format}, {len(self.classes)} classes, {sizes}>"
+
+
+def labellers(samples: Iterable[Sample]) -> str | None:
+    """The names of the models that labelled any of `samples`."""
+    return ", ".join(sorted({each.labelled_by for each in samples if each.labelled_by})) or None
 
 
 def evenly_spaced(samples: Sequence[Item], limit: int) -> list[Item]:

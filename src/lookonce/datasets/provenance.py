@@ -33,13 +33,14 @@ def write(dataset: Dataset) -> tuple[Path, str]:
         ]
         for samples in dataset.splits.values()
         for sample in samples
+        if sample.labelled_by
     }
     content = {"format_version": 1, "note": _NOTE, "labelled_by": dataset.labelled_by}
     return Path(FILE), json.dumps(content | {"doubtful": doubtful})
 
 
 def marked(dataset: Dataset) -> Dataset:
-    """`dataset`, with what such a file says, if one in or just above it lists any of its images."""
+    """`dataset`, with what such a file, in it or just above it, says of its images."""
     folders = [dataset.source, *dataset.source.parents][:_DEPTH]
     file = next((folder / FILE for folder in folders if (folder / FILE).is_file()), None)
     if file is None:
@@ -49,13 +50,14 @@ def marked(dataset: Dataset) -> Dataset:
         if content["format_version"] > 1:
             raise DatasetError(f"{file}: is from a later version of lookonce; upgrade lookonce")
         listed = {file.parent / name: boxes for name, boxes in content["doubtful"].items()}
-        if not any(s.path in listed for samples in dataset.splits.values() for s in samples):
-            return dataset
-        splits = {
-            split: [_with_doubts(each, listed.get(each.path, []), dataset) for each in samples]
-            for split, samples in dataset.splits.items()
-        }
-        return replace(dataset, splits=splits, labelled_by=str(content["labelled_by"]))
+
+        def mark(sample: Sample) -> Sample:
+            if sample.path not in listed:
+                return sample
+            sample = replace(sample, labelled_by=str(content["labelled_by"]))
+            return _with_doubts(sample, listed[sample.path], dataset)
+
+        return replace(dataset, splits={k: list(map(mark, v)) for k, v in dataset.splits.items()})
     except (ValueError, TypeError, KeyError, AttributeError):
         raise DatasetError(f"{file}: is damaged; copy it again") from None
 

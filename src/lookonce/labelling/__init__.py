@@ -87,9 +87,9 @@ def label(
         ]
         for name, paths in splits.items()
     }
-    samples = {name: [each.sample for each in members] for name, members in pictures.items()}
+    by = _name_of(detector)
+    samples = {k: [replace(each.sample, labelled_by=by) for each in v] for k, v in pictures.items()}
     dataset = Dataset.from_samples([detector.classes[i] for i in class_ids], **samples)
-    dataset = replace(dataset, labelled_by=_name_of(detector))
     written = as_written(dataset, to)
     page = review_page(written, [*pictures["train"], *pictures["val"]], out.name)
     for loss in write_dataset(dataset, to, out, progress=progress):

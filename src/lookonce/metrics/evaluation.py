@@ -10,6 +10,7 @@ import numpy as np
 
 from lookonce.boxes import Floats
 from lookonce.datasets import DatasetSource, Sample, StrPath, as_dataset
+from lookonce.datasets.dataset import labellers
 from lookonce.detections import Detections
 from lookonce.errors import DatasetError, LookonceError
 from lookonce.inference.detector import Detector, load
@@ -103,7 +104,6 @@ def evaluate(
         lacking = set(lacking_classes(detector.classes, dataset.classes, rename or {}))
     total = len(dataset.splits.get(split, ())) + dataset.left_out.get(split, 0)
     scores = score(samples, found, dataset.classes, metric, stated)
-    scores = replace(scores, labelled_by=dataset.labelled_by)
     return replace(scores, split=split, left_out=total - len(samples), lacking=frozenset(lacking))
 
 
@@ -183,6 +183,7 @@ def score(
         classes=classes,
         samples=samples,
         found=found,
+        labelled_by=labellers(samples),
     )
 
 

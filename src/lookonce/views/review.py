@@ -14,7 +14,7 @@ from lookonce.views.report import images, markup
 
 SHOWN_IMAGES = 48
 
-_SIDE, _LABELS = 1024, 4
+_SIDE = 1024
 _STYLE = """
 .review { display: grid; gap: 0 0.75rem;
   grid-template-columns: repeat(auto-fill, minmax(min(32rem, 100%), 1fr)); }
@@ -86,5 +86,5 @@ def _figure(picture: Labelled, name: str, classes: Sequence[str]) -> str:
     return (
         f'<figure class="worst" tabindex="0"><figcaption><b>{escape(name)}</b>: '
         f"{len(marks) - doubts} sure, {doubts} doubtful</figcaption>"
-        f"{images.panel('labels', image, marks, size, scale, labels=_LABELS)}</figure>"
+        f"{images.panel('labels', image, marks, size, scale)}</figure>"
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from lookonce.boxes import Floats, areas
 from lookonce.class_names import class_name
-from lookonce.datasets.dataset import Dataset, Sample
+from lookonce.datasets.dataset import Dataset, Sample, labellers
 from lookonce.datasets.reading.builder import RESERVED_NAMES, Builder
 from lookonce.datasets.reading.entries import UNNAMED_CLASS, Entry, Label
 from lookonce.datasets.reading.geometry import extent, rotated
@@ -220,7 +220,7 @@ def write(dataset: Dataset) -> Iterator[tuple[Path, str]]:
             {"id": key, "name": name, "supercategory": names[0] if is_title and key else "none"}
             for key, name in names.items()
         ]
-        by = dataset.labelled_by
+        by = labellers(samples)
         info = {"description": f"model-labelled, by {by}"} if by else {}
         content = {"info": info, "images": images, "annotations": annotations, "categories": listed}
         yield Path(f"annotations/instances_{split}.json"), json.dumps(content)

@@ -97,14 +97,9 @@ def link(sample: Sample, size: tuple[float, float]) -> str:
 
 
 def panel(
-    title: str,
-    picture: str,
-    marks: Sequence[Mark],
-    size: tuple[float, float],
-    scale: float,
-    labels: int = _MAX_LABELS,
+    title: str, picture: str, marks: Sequence[Mark], size: tuple[float, float], scale: float
 ) -> str:
-    """An SVG of `picture`, which is markup, with boxes. Up to `labels` of them show their text."""
+    """An SVG of `picture`, which is markup, with boxes. The first few show their text."""
     marks = sorted(marks, key=lambda mark: mark[2] not in ("wrong", "missed"))[:_MAX_BOXES]
     font = 14 * max(size[0] / 560, size[1] / 450)
     boxes: list[str] = []
@@ -119,7 +114,7 @@ def panel(
             f'<rect {shape} pointer-events="all"/></g>'
         )
         width = round(0.6 * font * len(text)) + 4
-        if len(texts) < labels and (place := space.take(box.tolist(), width, height)):
+        if len(texts) < _MAX_LABELS and (place := space.take(box.tolist(), width, height)):
             x, y = place[0] + 2, place[1] + 0.9 * font
             fitted = f'textLength="{width - 4}" lengthAdjust="spacingAndGlyphs"'
             texts.append(f'<text class="{look}" x="{x}" y="{y:.1f}" {fitted}>{escape(text)}</text>')
