@@ -47,7 +47,7 @@ def test_the_new_classes_are_learned(added, shapes):
 
 def test_classes_are_added_again_to_some_and_after_an_interrupt(added, tmp_path):
     data, run = renamed(tmp_path / "data", "blob"), tmp_path / "run"
-    options = QUICK | {"start": added, "keep": "disc, person"}
+    options = QUICK | {"epochs": 2, "start": added, "keep": "disc, person"}
     with pytest.raises(KeyboardInterrupt):
         lookonce.train(data, run, progress=lambda *_: signal.raise_signal(signal.SIGINT), **options)
     again = lookonce.load(lookonce.train(data, run, resume=True, **options), size=128)

@@ -46,7 +46,11 @@ def test_the_page_in_a_browser(tmp_path):
         assert "Of the 1 with a wrong class, 1 lie between" in page.inner_text("#sums")
         assert page.inner_text(".worst figcaption") == f"{name}: 1 wrong class"
         assert page.locator(".worst rect").count() == 4
-        assert page.locator(".chart").count() == 1 + 2 + 3
+        assert page.locator(".chart").count() == 2 + 2 + 3
+        assert rows("#reliability")[1:] == [
+            ["0.8 to 0.9", "1", "80.0", "100.0"],
+            ["0.9 to 1.0", "1", "90.0", "0.0"],
+        ]
         assert page.evaluate("document.documentElement.scrollWidth") == 390
     assert str(tmp_path) not in path.read_text()
 

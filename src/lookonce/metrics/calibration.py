@@ -57,7 +57,7 @@ class Reliability:
 
 def reliability(curve: Curve) -> Reliability:
     """The reliability diagram of one class's detections, or of all classes' pooled."""
-    bins = np.minimum((curve.scores * BINS).astype(np.int64), BINS - 1)
+    bins = np.minimum((curve.scores * BINS + _TINY).astype(np.int64), BINS - 1)
     used, members, counts = np.unique(bins, return_inverse=True, return_counts=True)
     scores, precisions = (
         np.bincount(members, each) / counts for each in (curve.scores, curve.hits)

@@ -17,6 +17,7 @@ from lookonce.views.report.analysis import Analysis, analyse
 SECTIONS: tuple[Callable[[Analysis], str], ...] = (
     figures.summary,
     figures.errors_by_kind,
+    figures.calibration,
     figures.ap_by_class,
     figures.precision_recall,
     confusion.section,

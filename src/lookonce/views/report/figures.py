@@ -6,6 +6,7 @@ from html import escape
 import numpy as np
 
 from lookonce.metrics import coco
+from lookonce.metrics.calibration import BINS, MIN_JUDGED_SCORE, reliability
 from lookonce.metrics.error_analysis import KINDS
 from lookonce.metrics.evaluation import percent
 from lookonce.views.charts import Line, chart
@@ -75,6 +76,34 @@ def errors_by_kind(analysis: Analysis) -> str:
         "as are all counts on this page. The best threshold is the one with the highest F1.</p>"
         f'<div class="beside" id="errors">{table(("kind", "", "count"), rows)}'
         f'<div class="chart">{trade}</div></div>'
+    )
+
+
+def calibration(analysis: Analysis) -> str:
+    """The reliability diagram. Scores from other tools that are not from 0 to 1 have none."""
+    scores = analysis.overall.scores
+    if not len(scores) or scores.min() < 0 or scores.max() > 1:
+        return ""
+    bins = reliability(analysis.overall)
+    rows = [
+        (f"{edge:.1f} to {edge + 1 / BINS:.1f}", f"{count:,}", percent(mean), percent(right))
+        for edge, count, mean, right in zip(
+            bins.edges, bins.counts, bins.scores, bins.precisions, strict=True
+        )
+    ]
+    lines = [Line(bins.scores, bins.precisions, "found"), Line([0, 1], [0, 1], "ideal")]
+    diagram = chart("Share that is right", lines, across="score", dots=True)
+    error = ""
+    if bins.error is not None:
+        error = (
+            f" From a score of {MIN_JUDGED_SCORE} up, the mean gap (the expected calibration "
+            f"error) is {percent(bins.error)} points."
+        )
+    return (
+        "<h2>Reliability</h2><p>With calibrated scores, eight in ten of the detections that score "
+        f'0.8 are right.{error}</p><div class="beside" id="reliability">'
+        f"{table(('score', 'detections', 'mean score', 'right'), rows)}"
+        f'<div class="chart">{diagram}</div></div>'
     )
 
 
