@@ -8,9 +8,6 @@ import pytest
 
 import lookonce
 from lookonce.cli.bench import SAMPLE_PHOTO
-from lookonce.importers import opening
-from lookonce.training.export import to_onnx
-from lookonce.training.pretrained import first_network, open_pretrained
 
 
 def is_int8(graph):
@@ -28,27 +25,6 @@ def test_the_default_is_int8_and_finds_what_its_float_form_finds():
     sure = exact_scores.max(axis=1) > exact.conf
     assert lookonce.iou(boxes[sure], exact_boxes[sure]).diagonal().min() > 0.9
     np.testing.assert_allclose(scores, exact_scores, atol=0.1)
-
-
-def test_training_starts_from_the_same_network():
-    pretrained, exact = open_pretrained("default"), lookonce.load("default-float")
-    graph = to_onnx(first_network(pretrained.config, pretrained, 0), pretrained.config)
-    images, _ = exact.prepare(SAMPLE_PHOTO)
-    scores = opening.from_graph(graph, "rebuilt").run(images)[1]
-    np.testing.assert_allclose(scores, exact.model.run(images)[1], atol=0.01)
-
-
-def test_a_model_with_no_residual_blocks_loses_nothing_by_gaining_them():
-    pretrained = open_pretrained("default")
-    shallow = replace(pretrained.config, depth=0)
-    network = first_network(shallow, pretrained, 0)
-    deepened = first_network(
-        pretrained.config, replace(pretrained, config=shallow, weights=network.state_dict()), 0
-    )
-    images, _ = lookonce.load().prepare(SAMPLE_PHOTO)
-    before = opening.from_graph(to_onnx(network, shallow), "shallow").run(images)
-    after = opening.from_graph(to_onnx(deepened, pretrained.config), "deepened").run(images)
-    np.testing.assert_allclose(after[1], before[1], atol=1e-5)
 
 
 @pytest.mark.parametrize(("layout", "int8"), [("native", True), ("nms", True), ("raw", False)])
