@@ -1,10 +1,10 @@
 """How much `--blur --classes person` covers of a dataset's people, and of everything else.
 
-    python benchmarks/blurring.py COCO [--split val] [--model M] [--shares 0.3 0.4]
+    python benchmarks/blurring.py COCO [--split val] [--model M] [--shares 0.1 0.2]
 
 A person of 64 pixels or taller is covered if four fifths of their box is blurred. Crowds are not
-counted, and are not outside people's boxes either. `--shares` tries other values of `CONF_SHARE`
-in the same pass.
+counted, and are not outside people's boxes either. `--shares` tries other shares of the
+model's threshold in the same pass.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 import lookonce
-from lookonce.inference.blurring import CONF_SHARE, for_blurring, with_margin
+from lookonce.inference.blurring import conf_share, for_blurring, with_margin
 from lookonce.media.pixels import cut_out
 
 MIN_HEIGHT = 64
@@ -34,11 +34,13 @@ def main() -> None:
     parser.add_argument("--split", default="val")
     parser.add_argument("--model", default="default")
     parser.add_argument("--shares", type=float, nargs="*", default=[])
+    parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     dataset = lookonce.open_dataset(options.dataset)
     samples, person = dataset.split(options.split), dataset.classes.index("person")
-    detector = lookonce.load(options.model, classes=["person"])
-    counts = {share: Counter() for share in sorted({CONF_SHARE, *options.shares})}
+    detector = lookonce.load(options.model, classes=["person"], threads=options.threads)
+    own = conf_share(detector)
+    counts = {share: Counter() for share in sorted({own, *options.shares})}
     results = for_blurring(detector, min(counts)).stream([sample.path for sample in samples])
     for sample, result in zip(samples, results, strict=True):
         people = sample.class_ids == person
@@ -54,7 +56,7 @@ def main() -> None:
             )
     for share, count in counts.items():
         print(
-            f"{share} of {detector.conf:.3f}{' (--blur)' * (share == CONF_SHARE)}: "
+            f"{share} of {detector.conf:.3f}{' (--blur)' * (share == own)}: "
             f"{count['covered'] / count['people']:.1%} of {count['people']:,} people covered, "
             f"{count['lost'] / count['outside']:.1%} of the pixels outside them blurred"
         )

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from lookonce.labelling import label
     from lookonce.metrics.evaluation import evaluate
     from lookonce.quantisation.gate import quantise
+    from lookonce.runtime.model import SAMPLE_PHOTO
     from lookonce.server.live import LivePage as LivePage
     from lookonce.server.running import serve as serve  # not in __all__: it needs an extra
     from lookonce.tracking import Counter, Event, Line, Tracker, Zone
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "SAMPLE_PHOTO",
     "CountedFrame",
     "Counter",
     "Dataset",
@@ -94,6 +96,7 @@ _HOMES = {
     "convert": "datasets",
     "blur": "inference.blurring",
     "blur_frames": "inference.blurring",
+    "SAMPLE_PHOTO": "runtime.model",
     "Detector": "inference.detector",
     "Result": "inference.records",
     "annotate_video": "views.video",

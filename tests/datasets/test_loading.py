@@ -44,7 +44,7 @@ def test_labels_apart_from_their_images(tmp_path, monkeypatch, format):
     lay_out(tmp_path, {"elsewhere/deep/a.png": IMAGE})
     monkeypatch.chdir(tmp_path)
     assert contents(as_dataset("mine", "elsewhere")) == {"a.png": [CAT]}
-    with pytest.raises(DatasetError, match="`images` option"):
+    with pytest.raises(DatasetError, match="`images=`"):
         as_dataset("mine")
     assert format in UNSIZED or check("mine").splits["train"].boxes == 1
 

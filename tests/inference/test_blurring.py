@@ -4,7 +4,7 @@ import pytest
 import lookonce
 from lookonce import Detections, Frame
 from lookonce.inference.blurring import HOLD_SECONDS
-from toys import tile_picture
+from toys import tile_graph, tile_picture
 from traffic import SIZE, square_graph
 
 NOISE = np.random.default_rng(0).integers(96, 160, (SIZE[1], SIZE[0], 1), np.uint8).repeat(3, 2)
@@ -25,6 +25,16 @@ def test_a_detectors_cap_and_threshold_do_not_limit_what_is_blurred(tile_model):
     blurred = lookonce.blur(pixels, lookonce.load(tile_model, conf=1, max_detections=1))
     assert blurred == lookonce.blur(pixels, lookonce.load(tile_model)(pixels))
     assert (np.asarray(blurred) != pixels).any()
+
+
+@pytest.mark.parametrize("calibrated", [False, True])
+def test_calibrated_scores_are_followed_further_down(tmp_path, calibrated):
+    (tmp_path / "model.onnx").write_bytes(tile_graph(calibrated=calibrated))
+    pixels = tile_picture({})
+    pixels[:24, :32] = 51, 0, 0  # it scores 0.2, and the threshold is 0.6
+    assert (
+        np.asarray(lookonce.blur(pixels, lookonce.load(tmp_path))) != pixels
+    ).any() == calibrated
 
 
 @pytest.mark.parametrize(("speed", "step"), [(0, 0.04), (8, 0.04), (-8, 0.1), (8, 1.0)])

@@ -38,7 +38,9 @@ def test_format_1_is_read_and_written_key_for_key():
     assert json.loads(DESCRIPTION.to_json()) == STORED
 
 
-@pytest.mark.parametrize("new", [{"twin_score": 0.25}, {"yolox_nms": True}, {"fit": "yolox"}])
+@pytest.mark.parametrize(
+    "new", [{"twin_score": 0.25}, {"yolox_nms": True}, {"calibrated": True}, {"fit": "yolox"}]
+)
 def test_what_format_1_lacks_is_written_in_format_2(new):
     text = replace(DESCRIPTION, **new).to_json()
     assert json.loads(text).items() >= (new | {"format_version": 2}).items()

@@ -1,8 +1,5 @@
 """`lookonce serve`"""
 
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 import cv2
@@ -49,17 +46,16 @@ def command(
     ] = False,
 ) -> None:
     """Run an HTTP API and a web page."""
-    with _naming_options():
-        settings = Settings(
-            api_key=api_key,
-            no_auth=no_auth,
-            max_upload_mb=max_upload_mb,
-            max_queue=max_queue,
-            workers=workers,
-            max_decode_mb=max_decode_mb,
-            max_connections=max_connections,
-            log_requests=log_requests,
-        )
+    settings = Settings(
+        api_key=api_key,
+        no_auth=no_auth,
+        max_upload_mb=max_upload_mb,
+        max_queue=max_queue,
+        workers=workers,
+        max_decode_mb=max_decode_mb,
+        max_connections=max_connections,
+        log_requests=log_requests,
+    )
     with needs_extra("serve", "the server"):
         from lookonce.server.running import serve
     detector = lookonce.load(
@@ -74,15 +70,8 @@ def command(
         names=names,
     )
     cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
-    with _naming_options():
-        serve(detector, host, port, settings)
-
-
-@contextmanager
-def _naming_options() -> Iterator[None]:
-    """The library's errors name `an_argument`; here that is --an-option."""
     try:
-        yield
+        serve(detector, host, port, settings)
     except LookonceError as error:
-        message = re.sub(r"`(\w+)`", lambda name: f"--{name[1].replace('_', '-')}", str(error))
-        raise LookonceError(message.replace("--api-key", "--api-key or LOOKONCE_API_KEY")) from None
+        key = "`api_key=`"
+        raise LookonceError(str(error).replace(key, f"{key} or LOOKONCE_API_KEY")) from None

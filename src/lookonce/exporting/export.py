@@ -43,7 +43,7 @@ def export(
     """
     out = Path(out)
     if layout not in get_args(Layout):
-        raise ModelError(f"layout is {layout!r}; choose from: {', '.join(get_args(Layout))}")
+        raise ModelError(f"`layout=` is {layout!r}; choose from: {', '.join(get_args(Layout))}")
     check_target(out, model)
     if not isinstance(model, Model):
         # Other runtimes read a raw file, and they round 8-bit layers in their own ways.

@@ -132,10 +132,8 @@ def _classes(found: Recognised, name: str, names: Path | None) -> tuple[str, ...
     if found.names:
         return found.names
     if count != len(COCO_NAMES):
-        raise ModelError(
-            f"{name}: does not name its {count} classes; give a names file, with one a line"
-        )
-    log.warning("%s: does not name its 80 classes, so COCO's are assumed; or give names", name)
+        raise ModelError(f"{name}: does not name its {count} classes; give `names=` a file of them")
+    log.warning("%s: does not name its 80 classes, so COCO's are assumed; or give `names=`", name)
     return COCO_NAMES
 
 

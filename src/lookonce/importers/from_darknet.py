@@ -21,7 +21,7 @@ def darknet_graph(weights: Path, cfg: Path | None = None, names: Path | None = N
     if cfg is None:
         cfg = weights.with_suffix(".cfg")
         if not cfg.is_file():
-            raise ModelError(f"{weights}: has no {cfg.name} beside it; give its cfg")
+            raise ModelError(f"{weights}: has no {cfg.name} beside it; give its cfg as `cfg=`")
     network = read_network(cfg)
     model = network.to_onnx(weights)
     width = network.size[0]
@@ -51,7 +51,7 @@ def _classes(network: Network, weights: Path, names: Path | None) -> tuple[str, 
     if names := names or next(filter(Path.is_file, beside), None):
         return read_names(names, network.classes)
     log.warning(
-        "%s: has no class names, so its classes are numbered from 0; give a names file, with "
+        "%s: has no class names, so its classes are numbered from 0; give `names=` a file with "
         "one name a line, or put %s beside it (eval matches classes by name)",
         weights,
         beside[0].name,

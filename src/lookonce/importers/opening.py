@@ -38,7 +38,7 @@ def open_model(
     With a `cfg`, Darknet's weights may have any suffix. See `lookonce.load` for the rest.
     """
     if threads and not 0 < threads <= MAX_THREADS:
-        raise LookonceError(f"threads is {threads}; give a number from 1 to {MAX_THREADS}")
+        raise LookonceError(f"`threads=` is {threads}; give a number from 1 to {MAX_THREADS}")
     cfg, names = (Path(file) if file else None for file in (cfg, names))
     chosen = choose_provider(provider)
     try:
@@ -89,7 +89,7 @@ def _open(
 
         graph, names = darknet_graph(path, cfg, names), None
     elif cfg:
-        raise ModelError(f"{path}: is not Darknet's weights; leave out cfg")
+        raise ModelError(f"{path}: is not Darknet's weights; leave out `cfg=`")
     else:
         graph = _read_onnx(path)
     model = from_graph(graph, str(path), threads, provider, names)
@@ -136,7 +136,7 @@ def from_graph(
 
         return from_graph(foreign_graph(graph, session, name, names), name, threads, provider)
     if names:
-        raise ModelError(f"{name}: holds its own class names; leave out names")
+        raise ModelError(f"{name}: holds its own class names; leave out `names=`")
     model = Model(graph, Description.from_json(metadata[METADATA_KEY], name), session)
     _check_class_count(model, name)
     return model

@@ -18,8 +18,9 @@ from lookonce.media.images import ImageSource, held, name_of, read_image
 from lookonce.media.pixels import Pixels, cut_out
 from lookonce.video.frames import Frame
 
-CONF_SHARE = 0.5
-"""Objects are blurred down to this share of a detector's threshold."""
+CONF_SHARE, CALIBRATED_CONF_SHARE = 0.5, 0.15
+"""Objects are blurred down to this share of a detector's threshold. Calibration spreads scores
+apart, so that the same faint objects lie much further below it."""
 MARGIN = 0.05
 """On each side, as a share of a box's width or height."""
 HOLD_SECONDS = 0.5
@@ -44,10 +45,14 @@ def blur(image: ImageSource, found: Detector | Detections, *, bgr: bool = False)
     return Image.fromarray(blurred(read_image(image, name), with_margin(found.boxes)))
 
 
-def for_blurring(detector: Detector, share: float = CONF_SHARE) -> Detector:
+def conf_share(detector: Detector) -> float:
+    return CALIBRATED_CONF_SHARE if detector.description.calibrated else CONF_SHARE
+
+
+def for_blurring(detector: Detector, share: float | None = None) -> Detector:
     """A detector that finds what `detector` does, and fainter objects too."""
     cap = max(detector.max_detections, MAX_DETECTIONS)
-    return detector.with_conf_scaled(share).with_options(max_detections=cap)
+    return detector.with_conf_scaled(share or conf_share(detector)).with_options(max_detections=cap)
 
 
 def with_margin(boxes: Floats, margin: float = MARGIN) -> Floats:
@@ -76,7 +81,7 @@ def blur_frames(
     """
     hidden, given = for_blurring(detector), detector.with_conf_scaled(share)
     recent = _RecentBoxes()
-    for frame in detect_frames(frames, for_blurring(detector, min(share, CONF_SHARE))):
+    for frame in detect_frames(frames, for_blurring(detector, min(share, conf_share(detector)))):
         boxes = recent.cover(replace(frame, detections=hidden.narrow(frame.detections)))
         pixels = blurred(frame.pixels, boxes)
         yield replace(frame, pixels=pixels, detections=given.narrow(frame.detections))

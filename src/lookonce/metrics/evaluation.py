@@ -85,7 +85,7 @@ def evaluate(
     """
     _check_metric(metric)
     if predictions is not None and model is not None:
-        raise LookonceError("give a model or predictions, not both")
+        raise LookonceError("give `model=` or `predictions=`, not both")
     dataset = as_dataset(dataset, images, needs_images=predictions is None)
     stated = None
     if predictions is not None:
@@ -157,7 +157,9 @@ def score(
     counts = voc.count_truths(samples, len(classes))
     present = np.flatnonzero(counts).tolist()
     if not present:
-        raise DatasetError("this split has no true objects to score against; choose another")
+        raise DatasetError(
+            "this split has no true objects to score against; choose another `split=`"
+        )
     figures: dict[str, float | None] = {}
     if metric == "coco":
         stated = stated or [coco.rows(each) for each in found]

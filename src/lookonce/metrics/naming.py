@@ -21,7 +21,7 @@ def match_classes(
                 f"cannot rename to {new!r}; the dataset's classes are: {_some(wanted)}"
             )
     matched, unmatched = _matched(known, wanted, rename), lacking_classes(known, wanted, rename)
-    advice = "match names that differ with rename, as MODEL_NAME=DATASET_NAME"
+    advice = "match names that differ with `rename=`, from the model's to the dataset's"
     if len(unmatched) == len(wanted):
         raise DatasetError(
             f"the model knows none of the dataset's classes ({_some(wanted)}); "

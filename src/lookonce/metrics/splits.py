@@ -49,4 +49,4 @@ def _held_out(model_file: Path | None) -> list[Path]:
     try:
         return [Path(path) for path in json.loads(file.read_bytes()).get("held_out", ())]
     except (ValueError, TypeError, AttributeError):
-        raise ModelError(f"{file}: is damaged; name the split to score") from None
+        raise ModelError(f"{file}: is damaged; name the split to score with `split=`") from None

@@ -57,6 +57,7 @@ class Description:
     yolox_nms: whether NMS is YOLOX's: class-agnostic alone, with each side one pixel longer.
     foreign: whether to work as the tool that made the model does, to get its very boxes: resize
         an image in one step however large it is, and suppress boxes before they are clipped.
+    calibrated: whether a score is the chance that an object is real.
     notes: facts for people, such as how the model was trained. Nothing depends on them.
     """
 
@@ -74,6 +75,7 @@ class Description:
     notes: dict[str, Any] = field(default_factory=dict)
     twin_score: float = 0.0
     yolox_nms: bool = False
+    calibrated: bool = False
 
     def __post_init__(self) -> None:
         if self.fit not in get_args(Fit):
@@ -83,7 +85,7 @@ class Description:
         """In the earliest format that holds it, so that the most versions can open it."""
         values = {key: getattr(self, key) for key in _FORMAT_1_KEYS}
         values["heads"] = [{key: getattr(head, key) for key in _HEAD_KEYS} for head in self.heads]
-        if not (self.twin_score or self.yolox_nms or self.fit == "yolox"):
+        if not (self.twin_score or self.yolox_nms or self.calibrated or self.fit == "yolox"):
             return json.dumps({"format_version": 1, **values})
         values |= {key: getattr(self, key) for key in _FORMAT_2_KEYS}
         return json.dumps({"format_version": 2, **values})
@@ -165,7 +167,7 @@ _FORMAT_1_KEYS: dict[str, Reader] = {
     "foreign": bool,
     "notes": dict,
 }
-_FORMAT_2_KEYS: dict[str, Reader] = {"twin_score": _fraction, "yolox_nms": bool}
+_FORMAT_2_KEYS: dict[str, Reader] = {"twin_score": _fraction, "yolox_nms": bool, "calibrated": bool}
 
 
 def check_version(version: int, source: str) -> None:

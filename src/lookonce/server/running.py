@@ -108,13 +108,13 @@ def listen(host: str, port: int, settings: Settings) -> socket.socket:
         family, _, _, _, address = min(places)  # IPv4, where a name has both
         if settings.local_only and not ipaddress.ip_address(address[0]).is_loopback:
             raise LookonceError(
-                f"{host}: other machines could use this server; set `api_key`, "
-                "or `no_auth` to let anyone in"
+                f"{host}: other machines could use this server; set `api_key=`, "
+                "or `no_auth=` to let anyone in"
             )
         listener = socket.create_server(address, family=family)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise LookonceError(f"{host}:{port}: {cause}; choose another `host` or `port`") from error
+        raise LookonceError(f"{host}:{port}: {cause}; choose another `host=` or `port=`") from error
     # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -48,13 +48,13 @@ class Settings:
                 "the API key must be ASCII letters, digits or signs, with no spaces"
             )
         if key and self.no_auth:
-            raise LookonceError("an API key is set, and `no_auth` waives it; choose one")
+            raise LookonceError("an API key is set, and `no_auth=` waives it; choose one")
         if self.max_queue < 0:
-            raise LookonceError(f"`max_queue` is {self.max_queue}; give 0 or more")
+            raise LookonceError(f"`max_queue=` is {self.max_queue}; give 0 or more")
         for name in _POSITIVE:
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
-                raise LookonceError(f"`{name}` is {value}; give a number above 0")
+                raise LookonceError(f"`{name}=` is {value}; give a number above 0")
 
     @property
     def local_only(self) -> bool:

@@ -2,13 +2,14 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 from lookonce.datasets import Dataset, DatasetSource, as_dataset
 from lookonce.errors import TrainingError, needs_extra
-from lookonce.progress import Progress
+from lookonce.progress import Progress, notebook_bar
 from lookonce.training.config.options import TrainOptions, checked
 
 
@@ -27,9 +28,11 @@ def train(
 
     The options are those of `lookonce train`, with `start` for `--from` and `overrides` for
     `--set`. `progress` is told, after each step, how far the run is, from 0 to 1, and a line on how
-    it is going. `on_metrics` is given each new row of the run's `metrics.jsonl`.
+    it is going; a notebook shows a bar by default. `on_metrics` is given each new row of the run's
+    `metrics.jsonl`.
     """
     began, given = time.monotonic(), checked(options)
+    warnings.filterwarnings("ignore", "IProgress not found")  # of a bar that timm imports, unused
     with needs_extra("train", "training"):
         from lookonce.training.reporting import Listeners
         from lookonce.training.run import run
@@ -37,4 +40,4 @@ def train(
     if not sources or (images and len(sources) > 1):
         raise TrainingError("give one dataset, or several that need no `images=`")
     datasets = [as_dataset(each, images) for each in sources]
-    return run(datasets, Path(out), given, began, Listeners(progress, on_metrics))
+    return run(datasets, Path(out), given, began, Listeners(progress or notebook_bar(), on_metrics))

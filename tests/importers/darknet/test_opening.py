@@ -99,7 +99,7 @@ def test_names_are_given_or_beside_or_numbers(weights, tmp_path, caplog, monkeyp
     assert not caplog.text
     weights.with_suffix(".names").unlink()
     assert lookonce.load(weights).classes == ("0", "1", "2")
-    assert "give a names file" in caplog.text and "put model.names beside it" in caplog.text
+    assert "give `names=` a file" in caplog.text and "put model.names beside it" in caplog.text
 
 
 def test_a_cfg_elsewhere_must_be_named(weights):
@@ -115,7 +115,7 @@ def test_a_cfg_elsewhere_must_be_named(weights):
 def test_files_in_the_wrong_place_are_refused(weights, tile_model):
     with pytest.raises(ModelError, match=r"give the \.weights file"):
         open_model(weights.with_suffix(".cfg"))
-    with pytest.raises(ModelError, match="leave out names"):
+    with pytest.raises(ModelError, match="leave out `names=`"):
         open_model(tile_model, names=weights.with_suffix(".names"))
 
 

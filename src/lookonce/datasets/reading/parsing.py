@@ -16,7 +16,7 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 from lookonce.datasets.dataset import Problem
 from lookonce.errors import DatasetError
 
-GIVE_IMAGES = "give the images' folder with the `images` option"
+GIVE_IMAGES = "give the images' folder with `images=`"
 _BOMS = b"\xef\xbb\xbf\xff\xfe"
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _Hook = Callable[[dict[str, Any]], Any]

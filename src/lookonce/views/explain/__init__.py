@@ -51,7 +51,7 @@ def explain(
     if scores.size > MAX_SCORES:
         raise LookonceError(
             f"the model gives {scores.size:,} scores, and a page holds up to {MAX_SCORES:,}; "
-            "give a smaller size"
+            "give a smaller `size=`"
         )
     if name is None:
         name = Path(name_of(image)).name if isinstance(image, str | PathLike) else "an image"
