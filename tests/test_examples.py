@@ -126,6 +126,7 @@ def test_the_calls_in_the_table_from_ultralytics_run():
         run(command)
     written = "drawn.jpg my-model.onnx drawn/beach.jpg found.csv tracked.mp4 boxes.onnx"
     assert all(map(os.path.isfile, written.split()))
+    assert lookonce.load("my-model.onnx").description.calibrated  # which `--blur` goes by
 
 
 def test_the_options_in_the_table_from_ultralytics_exist():

@@ -63,7 +63,8 @@ def find_jobs(
     jobs, stems = [], set[str]()
     paths = OutputPaths(out, input_paths(job for job, _ in files)) if out and not one_file else None
     for job, name in (*files, *streams):
-        copy = paths and paths.take((video_name if job.is_video else picture_name)(name))
+        named = video_name if job.is_video else picture_name
+        copy = paths.take(named(name)) if paths else None
         jobs.append(replace(job, out=copy, name=_new_stem(name, stems)))
     return (_to_one_file(jobs, out) if out and one_file and jobs else jobs), failures
 

@@ -131,5 +131,4 @@ class _RecentBoxes:
 def _inside(boxes: Floats, others: Floats) -> NDArray[np.bool_]:
     """(N,), whether one of `others` hides nearly all of each box."""
     shared = intersections(boxes, others)
-    inside: NDArray[np.bool_] = (shared >= _STILL_COVERED * areas(boxes)[:, None]).any(axis=1)
-    return inside
+    return np.asarray((shared >= _STILL_COVERED * areas(boxes)[:, None]).any(axis=1))

@@ -79,7 +79,7 @@ def _records_of(samples: Sequence[Sample], records: list[Record], file: Path) ->
     claims: dict[int, tuple[int, int, Record]] = {}
     for place, sample in enumerate(samples):
         ends = [(_real(sample.path),), *_ends(sample.path.absolute().parts)]
-        if (end := next(filter(by_end.__contains__, ends), None)) is None:
+        if (end := next((each for each in ends if each in by_end), None)) is None:
             continue
         record, *others = by_end[end]
         closeness = 1_000_000 if end is ends[0] else len(end)

@@ -69,6 +69,7 @@ class Publisher:
             found = self._predict(_exported(network, model, own), damaged)
             raw = voc.curves(val, found, len(config.classes))
             model = replace(model, calibration=(calibration := fit_calibration(raw)))
+            own = replace(own, calibrated=True)
             best = voc.best_threshold(calibration.applied(raw))
             if best and not self.earlier:
                 own = replace(own, confidence=round(best[0], 4))

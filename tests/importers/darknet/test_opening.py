@@ -127,7 +127,7 @@ def test_torch_is_not_imported(weights):
 @pytest.mark.real_data
 def test_the_command_line_finds_the_dog_and_refuses_trial8(cli, data):
     root = data / "darknet"
-    start = "detect", root / "photos/dog.jpg", "--json", "names", root / "voc.names", "--model"
+    start = "detect", root / "photos/dog.jpg", "--json", "--names", root / "voc.names", "--model"
     found = json.loads(cli(*start, root / "trained/tiny-yolov2-trial3.weights").stdout)
     assert {each["label"] for each in found["detections"]} == {"dog", "bicycle", "car"}
     refused = cli(*start, root / "trained/tiny-yolov2-trial8.weights")
