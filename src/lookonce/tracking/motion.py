@@ -18,6 +18,8 @@ _FIRST_VELOCITY = np.array([[3.0], [3.0], [0], [0]])
 
 # Limits on the logarithm of the factor by which a scene's variances differ from those above.
 _MIN_LOG_NOISE, _MAX_LOG_NOISE = -1.0, 3.0
+# Where motion is erratic, a velocity fades: by this much a second for each unit of that logarithm.
+_DAMPING = 0.5
 # An error of more than this many standard deviations is a manoeuvre or a faulty box.
 _OUTLIER = 2.0
 # A manoeuvre that shows as an error of one pixel may have changed the speed by this many a second.
@@ -68,6 +70,7 @@ class Motion:
         variance += _DRIFT**2 * units
         covariance += seconds * (velocity_variance + kick / 2)
         velocity_variance += kick
+        velocity *= np.exp(-_DAMPING * seconds * max(0, self._log_noise[:2].sum() / 2))
 
     def log_likelihoods(self, boxes: Floats, scores: Floats) -> Floats:
         """(N, M): how well each of M boxes fits each track, up to a constant.

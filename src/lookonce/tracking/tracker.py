@@ -20,10 +20,10 @@ DEFAULT_CONF = 0.5
 _LOW_CONF, _MAX_LOW_SHARE = 0.2, 2 / 3
 
 # A track takes a box if their log-likelihood and these terms add up to more than the threshold.
-_MATCH_THRESHOLD = -3.3
+_MATCH_THRESHOLD = -3.6
 _IOU_WEIGHT = 2.0
 _LOG_SCORE_WEIGHT = 5.0
-_SCORE_CHANGE_WEIGHT = 2.0  # of two objects that overlap, the hidden one goes on scoring less
+_SCORE_CHANGE_WEIGHT = 4.0  # of two objects that overlap, the hidden one goes on scoring less
 _OTHER_CLASS_WEIGHT = 2.0
 # Until the camera's shift is known, the threshold is this much lower.
 _CAMERA_SLACK = 4.0
