@@ -186,7 +186,7 @@ class Tracker:
         if not len(self._tracks) or not len(scores):
             return np.empty(0, np.int64), np.empty(0, np.int64)
         shares = self._votes / self._votes.sum(axis=1, keepdims=True)
-        prior = (
+        prior: Floats = (
             _LOG_SCORE_WEIGHT * np.log(scores)
             - _SCORE_CHANGE_WEIGHT * np.abs(scores - self._tracks["score"][:, None])
             - _OTHER_CLASS_WEIGHT * (1 - shares[:, class_ids])

@@ -98,7 +98,7 @@ class Encoder:
             pixels = np.pad(pixels, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
         # Several times faster than FFmpeg's scaler. OpenCV's matrix is that of BT.601.
         planes = cv2.cvtColor(pixels, cv2.COLOR_RGB2YUV_I420)
-        picture = av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        picture = av.VideoFrame.from_numpy_buffer(np.asarray(planes, np.uint8), "yuv420p")
         picture.pts, picture.time_base = round(time * _TICKS), Fraction(1, _TICKS)
         picture.duration = round(duration * _TICKS)
         return picture
