@@ -1,6 +1,7 @@
 """Training: the only part of lookonce that needs PyTorch, which it imports on first use."""
 
 import os
+import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
@@ -33,6 +34,9 @@ def train(
     """
     began, given = time.monotonic(), checked(options)
     warnings.filterwarnings("ignore", "IProgress not found")  # of a bar that timm imports, unused
+    if "torch" not in sys.modules and "OMP_WAIT_POLICY" not in os.environ:
+        # PyTorch's threads spin for milliseconds, which makes a busy machine several times slower.
+        os.environ.setdefault("GOMP_SPINCOUNT", "10000")
     with needs_extra("train", "training"):
         from lookonce.training.reporting import Listeners
         from lookonce.training.run import run

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, distributed, nn
 
 from lookonce.errors import TrainingError
+from lookonce.runtime.cores import usable_cores
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Distributed:
 def join(device: str | None, threads: int | None = None) -> Iterator[Distributed]:
     """Choose the device and the threads, and join the other processes if there are any."""
     before = torch.get_num_threads()
-    torch.set_num_threads(min(threads or before, os.cpu_count() or 1))
+    torch.set_num_threads(min(threads or before, usable_cores()))
     try:
         yield from _joined(device)
     finally:

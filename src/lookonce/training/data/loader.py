@@ -9,6 +9,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from lookonce.prefetch import prefetch
+from lookonce.runtime.cores import usable_cores
 from lookonce.training.data.batches import Batch, Batches, Plan
 
 _MAX_DEFAULT_WORKERS = 16
@@ -19,7 +20,7 @@ def default_workers(device: torch.device) -> int:
     if device.type == "cpu":
         return 0
     processes = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    return min(max(1, (os.cpu_count() or 1) // processes - 1), _MAX_DEFAULT_WORKERS)
+    return min(max(1, usable_cores() // processes - 1), _MAX_DEFAULT_WORKERS)
 
 
 def load(
