@@ -57,9 +57,10 @@ def guarded(tile_model):
         assert process.stderr.read() == ""
 
 
-def peak_megabytes(process):
+def megabytes(process, kind="VmHWM"):
+    """At its peak, or now with "VmRSS"."""
     status = Path(f"/proc/{process.pid}/status").read_text()
-    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+    return int(re.search(rf"{kind}:\s+(\d+)", status)[1]) * 1024 / 1e6
 
 
 def is_served(client):
@@ -143,10 +144,10 @@ def test_a_full_queue_is_refused_and_those_who_left_are_skipped(tile_model):
     gate, calls = threading.Event(), []
 
     class Gated(lookonce.Detector):
-        def detect(self, image, name=None):
+        def detect(self, image, name=None, **options):
             if name:
                 calls.append(gate.wait(30))
-            return super().detect(image, name)
+            return super().detect(image, name, **options)
 
     detector = Gated(lookonce.load(tile_model).model)
     with running(detector, workers=1, max_queue=1) as address, ThreadPoolExecutor() as pool:
@@ -170,12 +171,12 @@ def test_uploads_of_unstated_length_are_refused_in_bounded_memory(tile_model):
         process,
         address,
     ):
-        before = peak_megabytes(process)
+        before = megabytes(process)
         for headers in ({}, FORM):
             chunks = iter([FILE_PART] + [bytes(10**6)] * 200)
             response = client_of(address).post("/v1/detect", content=chunks, headers=headers)
             assert refused(response, 413, "limit of 1 MB")
-        assert peak_megabytes(process) - before < 30
+        assert megabytes(process) - before < 30
 
 
 @pytest.mark.parametrize(
@@ -246,7 +247,7 @@ def test_1100_idle_clients_keep_nobody_out(guarded, sent):
 @on_linux
 def test_stalled_uploads_with_no_key_give_way_within_bounded_memory(guarded):
     process, client = guarded
-    before, body = peak_megabytes(process), FILE_PART.ljust(63_999_999)
+    before, body = megabytes(process), FILE_PART.ljust(63_999_999)
     with served_throughout(client), ExitStack() as stack:
         stalled = [
             stack.enter_context(begin_upload(client, 64_000_000, body, DEEPSTACK, FORM))
@@ -254,7 +255,7 @@ def test_stalled_uploads_with_no_key_give_way_within_bounded_memory(guarded):
         ]
         assert is_served(client)
         assert stalled[0].getresponse().status == 503
-    assert peak_megabytes(process) - before < 256 + 100
+    assert megabytes(process) - before < 256 + 100
 
 
 def test_an_upload_with_the_key_gives_way_only_once_it_has_stalled(detector, monkeypatch):
@@ -279,7 +280,8 @@ def test_huge_transparent_pictures_stay_within_the_stated_memory(guarded):
             [huge[:-9000], huge[:-9000], huge, huge],
         )
         assert [answer.status_code for answer in answers] == [400, 400, 200, 200]
-    assert peak_megabytes(process) < 1100
+    assert megabytes(process) < 1100
+    assert megabytes(process, "VmRSS") < 300
 
 
 def test_a_picture_that_would_not_fit_is_refused_before_it_is_decoded(detector):

@@ -1,6 +1,7 @@
 import io
 import json
 from itertools import combinations
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -147,11 +148,14 @@ def test_a_filter_says_what_it_hides_and_holds_until_it_is_cleared(page, how):
     assert captions(page) == ["3 green"]
 
 
-@pytest.mark.parametrize("kind", ["WEBP", "TIFF", "AVIF", "JPEG"])
+@pytest.mark.parametrize("kind", ["WEBP", "TIFF", "AVIF", "JPEG", "HEIC"])
 def test_the_picture_under_the_boxes_is_upright_in_any_format(page, kind):
     exif = Image.Exif()
     exif[0x0112] = 6
-    add(page, photo("turned", np.rot90(tile_picture({(0, 1): 1}, 256, 192)), kind, exif=exif))
+    if kind == "HEIC":  # the same picture; pi-heif cannot write one
+        add(page, Path(__file__).parents[1] / "fixtures/turned.heic")
+    else:
+        add(page, photo("turned", np.rot90(tile_picture({(0, 1): 1}, 256, 192)), kind, exif=exif))
     page.wait_for_function("() => document.querySelector('img').naturalWidth")
     inside = Image.open(io.BytesIO(page.locator(".box").screenshot())).convert("RGB")
     assert inside.getpixel((inside.width // 2, inside.height - 9)) == pytest.approx(

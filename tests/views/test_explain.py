@@ -279,7 +279,7 @@ def test_the_command_writes_one_file_and_spares_its_input(cli, tile_model, tmp_p
 
     odd, before = image.with_suffix(".html"), image.read_bytes()
     odd.write_bytes(before)
-    for path, message in ((image, "ends in .html"), (odd, "is one of the inputs")):
+    for path, message in ((image, "ends in .html"), (odd, "not written by lookonce")):
         refused = cli("explain", path, "--model", tile_model, "--out", path)
         assert (refused.returncode, path.read_bytes()) == (2, before)
         assert message in refused.stderr

@@ -5,15 +5,22 @@ import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 
+from PIL import Image
+
 from lookonce.server.settings import MEGABYTE
 
 SPARE_BYTES = 100 * MEGABYTE
+
+# glibc gives back blocks over 32 MiB when they are freed. Of Pillow's usual 16 MiB ones, each
+# thread would keep a whole picture's worth.
+_PILLOW_BLOCK_BYTES = 64 * 2**20
 
 
 class DecodingMemory:
     """A picture that fits in `SPARE_BYTES` goes at once. Others wait their turn for `size`."""
 
     def __init__(self, size: int) -> None:
+        Image.core.set_block_size(_PILLOW_BLOCK_BYTES)
         self.size = self._free = size
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
         self._spare, self._spare_lock = SPARE_BYTES, threading.Lock()
