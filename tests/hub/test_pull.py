@@ -189,3 +189,22 @@ def test_no_file_of_the_users_is_replaced(saved, tmp_path, name):
     with pytest.raises(LookonceError, match=r"not written by lookonce|already in use"):
         lookonce.pull(saved, tmp_path)
     assert (tmp_path / name).read_text() == "mine"
+
+
+def test_a_repository_is_read_at_one_commit_and_its_weights_last(folder, monkeypatch):
+    from lookonce.hub import repository
+
+    asked = []
+
+    def download(name, file, revision):
+        asked.append((file, revision))
+        return folder / file
+
+    monkeypatch.setattr(repository, "hf_hub_download", download)
+    assert repository.fetch("someone/detector", "v1").revision == folder.name
+    assert (asked[0], asked[-1]) == (("config.json", "v1"), ("model.safetensors", folder.name))
+    edit_config(folder, architectures=["YolosForObjectDetection"])
+    asked.clear()
+    with pytest.raises(LookonceError, match="YolosForObjectDetection"):
+        repository.fetch("someone/detector", None)
+    assert asked == [("config.json", None)]

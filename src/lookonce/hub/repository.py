@@ -80,8 +80,9 @@ def _download(repository: str, revision: str | None, name: str) -> Path | None:
     except RemoteEntryNotFoundError:
         return None
     except Exception as error:  # the client's and its HTTP library's share no base of their own
+        cause = first_line(error.__cause__ if isinstance(error.__cause__, Exception) else error)
         raise ModelError(
-            f"{repository}: is no folder here, and cannot be downloaded ({first_line(error)}); "
+            f"{repository}: is no folder here, and cannot be downloaded ({cause}); "
             "check the name and the connection"
         ) from error
 
