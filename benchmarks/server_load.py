@@ -29,7 +29,6 @@ from lookonce.media.images import IMAGE_SUFFIXES
 from lookonce.media.sources import files_below
 
 MAX_PHOTOS = 100
-ROUNDS = 3
 TURN = 8
 
 Case = tuple[bytes, list[Any] | None]
@@ -108,6 +107,7 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--requests", type=int, default=500, help="in each round")
     parser.add_argument("--clients", type=int, default=8)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--against", type=Path)
     options = parser.parse_args()
 
@@ -125,7 +125,7 @@ def main() -> None:
             ports.append(stack.enter_context(serving(options.model, options.against)))
         wrong, _ = load(ports[0], bad + good, options.clients)
         ratios = []
-        for _ in range(ROUNDS):
+        for _ in range(options.rounds):
             yardstick = split_rate(detect_each, paths, model=options.model)
             errors, rate = load(ports[0], cases, options.clients)
             wrong += errors

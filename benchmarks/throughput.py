@@ -1,6 +1,6 @@
 """The rates of `detect` on a folder, `stream` and `eval`, as shares of `yardstick.py`'s.
 
-    python benchmarks/throughput.py DATASET [--split test] [--small 600] [--large 60]
+    python benchmarks/throughput.py DATASET [--split test] [--small 600] [--large 200] [--rounds 3]
 
 The split's first photos are used as they are, and enlarged to 12 megapixels. Start-up is left out
 on both sides. `eval` is timed whole, from reading labels to the mAP, against one-thread processes

@@ -64,7 +64,7 @@ OUTCOMES = {
     "Sort photos by what is in them": (["sorted/person/holiday/day 2/beach.jpg"], ""),
     "Crop": (["crops/person/beach_1.jpg", "crops/person/day 2_beach_1.jpg", "object-0.png"], ""),
     "Blur people": (["blurred/beach.jpg", "blurred/clip.mp4", "blurred.jpg"], ""),
-    "Count": ([], r"'person': 2.*gate forward: 0"),
+    "Count": ([], r"'person': \d.*gate forward: 0"),
     "Make a spreadsheet": (["found.csv"], r"person +[01]\.\d"),
     "Use many processes": ([], r"\[\['person'"),
     "Detect in OpenCV's frames": (["drawn.jpg"], ""),

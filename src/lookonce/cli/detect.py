@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
+import cv2
 from typer import Argument, Exit, Option
 
 import lookonce
@@ -100,6 +101,8 @@ def command(
     ).with_options(conf=class_conf)
     jobs, failures = find_jobs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out, crops)
     outputs = Outputs(blur, not hide_labels, not hide_scores, crop_writer(crops, jobs), show)
+    if len(jobs) > 1:
+        cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
     pictures = 0
     with shown(show, port) as page:
         watcher = Watcher(every, reconnect, page, outputs)

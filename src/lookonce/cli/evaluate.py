@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import cv2
 from typer import Exit, Option
 
 import lookonce
@@ -74,6 +75,7 @@ def command(
             cfg=cfg,
             names=names,
         )
+    cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
     with progress_bar() as progress:
         scores = lookonce.evaluate(
             dataset,

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -79,10 +80,11 @@ def _records_of(samples: Sequence[Sample], records: list[Record], file: Path) ->
     claims: dict[int, tuple[int, int, Record]] = {}
     for place, sample in enumerate(samples):
         ends = [(_real(sample.path),), *_ends(sample.path.absolute().parts)]
-        if (end := next((each for each in ends if each in by_end), None)) is None:
+        matches = [each for each in ends if each in by_end]
+        if not matches:
             continue
-        record, *others = by_end[end]
-        closeness = 1_000_000 if end is ends[0] else len(end)
+        record, *others = by_end[matches[0]]
+        closeness = sys.maxsize if matches[0] is ends[0] else len(matches[0])
         rival = claims.get(id(record), (-1,))[0]
         if others or rival == closeness:
             cause = (

@@ -20,7 +20,7 @@ class DecodingMemory:
     """A picture that fits in `SPARE_BYTES` goes at once. Others wait their turn for `size`."""
 
     def __init__(self, size: int) -> None:
-        Image.core.set_block_size(_PILLOW_BLOCK_BYTES)
+        Image.core.set_block_size(_PILLOW_BLOCK_BYTES)  # type: ignore[attr-defined]
         self.size = self._free = size
         self._turn, self._freed = asyncio.Lock(), asyncio.Event()
         self._spare, self._spare_lock = SPARE_BYTES, threading.Lock()
