@@ -25,6 +25,7 @@ def field(random):
     ("sides", "size", "crop"),
     [
         ([12, 35], 1440, 192),  # the pictures' own scale
+        ([35, 35], 608, 192),  # no more than the objects need
         ([100, 100], 448, 0),  # large enough in an input that the time allows
         ([12, 900], 320, 0),  # no crop would hold the large class
     ],

@@ -18,6 +18,8 @@ from lookonce.training.config.recipe import Recipe
 DEFAULT_SIZE, MIN_SIZE, MAX_SIZE = 320, 128, 2048
 OBJECT_PIXELS = 32
 """The side that the typical object of a small class should have in the input."""
+MIN_OBJECT_PIXELS = 15
+"""And the least, for the smallest class: about two of the finest cells."""
 MIN_EPOCHS = 15
 """The input grows past the usual size only while the budget still covers this many."""
 MOSAIC_EPOCHS = 20
@@ -54,20 +56,18 @@ class Budget:
 def choose_size(samples: Sequence[Sample], budget: Budget, crops: bool = False) -> int:
     """Large enough for the small classes, as far as the images' own pixels and the time allow.
 
-    Time is no limit if the network can learn from `crops`, and the objects fit in them.
+    If the smallest would still be lost, and the network can learn from `crops`, time is no limit.
     """
     sides = np.sqrt(shapes_of(samples).prod(axis=1))
     class_ids = np.concatenate([sample.class_ids[~sample.crowd] for sample in samples])
-    typical = [np.median(sides[class_ids == each]) for each in np.unique(class_ids)]
+    typical = [float(np.median(sides[class_ids == each])) for each in np.unique(class_ids)]
     wanted = max(DEFAULT_SIZE, OBJECT_PIXELS / float(np.quantile(typical, 0.25)))
     native = float(np.median([math.sqrt(sample.width * sample.height) for sample in samples]))
-    size = 32 * round(max(MIN_SIZE, min(wanted, native, MAX_SIZE)) / 32)
-    if crops and choose_crop(samples, size):
-        return size
-    size = min(size, _MAX_WHOLE_SIZE)
+    size = 32 * round(max(MIN_SIZE, min(wanted, native, _MAX_WHOLE_SIZE)) / 32)
     while size > DEFAULT_SIZE and budget.minutes and budget.epochs_at(size) < MIN_EPOCHS:
         size -= 32
-    return size
+    needed = 32 * round(min(MIN_OBJECT_PIXELS / min(typical), native, MAX_SIZE) / 32)
+    return needed if crops and needed > size and choose_crop(samples, needed) else size
 
 
 def choose_crop(samples: Sequence[Sample], size: int) -> int:
