@@ -15,6 +15,7 @@ from collections import defaultdict
 from pathlib import Path
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -91,17 +92,24 @@ def export(voc: Path, paths: list[Path], options: argparse.Namespace) -> None:
 
 def jpeg(voc: Path, paths: list[Path], options: argparse.Namespace) -> None:
     detector = lookonce.load(options.model, threads=options.threads)
-    faint, pairs = detector.with_options(conf=SCORING_CONFIDENCE), {}
+    faint, pairs, brighter, gaps = detector.with_options(conf=SCORING_CONFIDENCE), {}, {}, []
     for path in paths:
         pixels = read_image(path)
         zoom = PHOTO_SIDE // max(pixels.shape)
         large = resize(pixels, pixels.shape[1] * zoom, pixels.shape[0] * zoom)
         Image.fromarray(large).save(file := io.BytesIO(), "JPEG", quality=90)
-        both = (faint.detect(x).detections for x in (read_image(file.getvalue()), file.getvalue()))
-        pairs[path.stem] = [
-            lookonce.Detections(x.boxes / zoom, x.scores, x.class_ids, x.classes) for x in both
-        ]
+        whole, reduced = read_image(file.getvalue()), file.getvalue()
+        gaps.append(255 * abs(faint.prepare(whole)[0] - faint.prepare(reduced)[0]).mean())
+        found = (faint.detect(x).detections for x in (whole, reduced, cv2.add(whole, (1, 1, 1))))
+        *pairs[path.stem], control = (
+            lookonce.Detections(x.boxes / zoom, x.scores, x.class_ids, x.classes) for x in found
+        )
+        brighter[path.stem] = control.to_json()
     compare(voc, pairs, detector.conf, "whole", "reduced")
+    print(f"the inputs differ by {np.mean(gaps):.2f} grey levels on average")
+    print(
+        f"as a measure of noise, whole and one level brighter: {voc07_map(voc, brighter):.2f} mAP"
+    )
 
 
 def compare(voc: Path, pairs: dict, conf: float, *titles: str) -> None:
