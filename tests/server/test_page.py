@@ -179,7 +179,8 @@ def test_labels_cover_neither_each_other_nor_small_objects(page):
         assert lookonce.iou(tags, boxes).max() < 0.001
         assert all(lookonce.iou(*pair) < 0.001 for pair in combinations(tags, 2))
     page.set_viewport_size({"width": 360, "height": 740})
-    colour = page.locator(".box").first.evaluate("box => getComputedStyle(box).outlineColor")
+    # In one call, as resizing draws the boxes anew.
+    colour = page.evaluate("getComputedStyle(document.querySelector('.box')).outlineColor")
     assert colour in (f"rgb{colour_of(1)}", f"rgb{colour_of(2)}")
 
 

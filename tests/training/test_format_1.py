@@ -36,7 +36,7 @@ def test_a_model_gives_the_same_boxes_from_its_graph_and_from_its_weights(stored
     expected = json.loads((stored / "boxes.json").read_text())[arch]
     detector, pretrained = lookonce.load(stored / arch, conf=0.02), open_pretrained(stored / arch)
     network = first_network(pretrained.config, pretrained, 0)
-    graph = to_onnx(network, pretrained.config, twin_iou=detector.description.twin_iou)
+    graph = to_onnx(network, pretrained.config, description=detector.description)
     for found in (detector(PHOTO), lookonce.Detector(from_graph(graph, arch), conf=0.02)(PHOTO)):
         assert found.labels == [each["label"] for each in expected]
         np.testing.assert_allclose(found.scores, [each["score"] for each in expected], atol=2e-4)

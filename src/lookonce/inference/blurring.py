@@ -18,7 +18,7 @@ from lookonce.media.images import ImageSource, held, name_of, read_image
 from lookonce.media.pixels import Pixels, cut_out
 from lookonce.video.frames import Frame
 
-CONF_SHARE, CALIBRATED_CONF_SHARE = 0.5, 0.15
+CONF_SHARE, CALIBRATED_CONF_SHARE = 0.5, 0.1
 """Objects are blurred down to this share of a detector's threshold. Calibration spreads scores
 apart, so that the same faint objects lie much further below it."""
 MARGIN = 0.05

@@ -23,7 +23,7 @@ from lookonce.runtime.model import Model
 
 MAX_OBJECT = 256
 """In input pixels, the longest side of a box that is not left to a coarser scale."""
-SIZE_RANGE = 4
+SIZE_RANGE = 3
 """A box that is this many times shorter is left to a finer one."""
 MAX_STEP = 2.5
 """Between scales. It is under `SIZE_RANGE`, so that their ranges overlap."""
