@@ -4,7 +4,6 @@ python scripts/embed.py RUN DATASET
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import lookonce
@@ -17,10 +16,7 @@ def main(run: str, dataset: Path) -> None:
     quantised = lookonce.quantise(run, dataset)
     lookonce.export(quantised.model, DEFAULT_MODEL / GRAPH_FILE)
     print(f"AP50 on val: {quantised.before:.1%} in float, {quantised.after:.1%} in INT8")
-    model = read_weights(locate(run, WEIGHTS_FILE))
-    # Kernels in 16 bits keep the package under 15 MB. Variances may be too small for that.
-    halved = {name: w.half() if w.ndim == 4 else w for name, w in model.weights.items()}
-    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, replace(model, weights=halved))
+    write_weights(DEFAULT_MODEL / WEIGHTS_FILE, read_weights(locate(run, WEIGHTS_FILE)).halved())
 
 
 if __name__ == "__main__":

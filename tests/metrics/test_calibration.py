@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lookonce.metrics.calibration import fit_calibration, reliability
+from lookonce.metrics.calibration import Calibration, fit_calibration, reliability
 from lookonce.metrics.voc import Curve, pooled
 
 
@@ -48,3 +48,10 @@ def test_the_error_has_its_worked_value():
     assert (bins.edges.tolist(), bins.counts.tolist()) == ([0.2, 0.3, 0.9], [1, 3, 2])
     assert bins.error == pytest.approx((2 * 0.45 + 3 * (1 / 3 - 0.33)) / 5)
     assert reliability(Curve(curve.scores[-1:], curve.hits[-1:], 1)).error is None
+
+
+def test_a_steep_map_keeps_faint_detections_above_the_scoring_threshold():
+    faint = Curve(np.array([0.5, 0.05]), np.array([True, False]), 1)
+    scores = Calibration(4.0, (2.0,)).applied([faint])[0].scores
+    # 4 × logit(0.05) + 2 is -9.778, which is 5.778 under the tail's start; a quarter of that holds.
+    assert scores.tolist() == pytest.approx([1 / (1 + np.exp(-2)), 1 / (1 + np.exp(5.4444))], 1e-3)

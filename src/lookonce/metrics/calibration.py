@@ -15,6 +15,10 @@ BINS = 10
 MIN_JUDGED_SCORE = 0.3
 """The calibration error leaves out lower scores, which are many and which nobody acts on."""
 
+TAIL_LOGIT = -4.0
+"""Under this, a score of 0.018, logits fall no faster than the network's own. A steep map would
+otherwise take the faint detections, which AP counts, under any threshold."""
+
 _MIN_FITTED_SCORE = 0.05
 _MIN_SLOPE = 0.25
 # The standard deviations of Gaussian priors, about a map that changes nothing.
@@ -30,12 +34,19 @@ class Calibration:
     slope: float
     offsets: tuple[float, ...]
 
+    @property
+    def tail_share(self) -> float:
+        """Of `slope`, that holds under `TAIL_LOGIT`."""
+        return min(1.0, 1 / self.slope)
+
     def applied(self, per_class: Sequence[Curve]) -> list[Curve]:
         """Each class's detections, with the scores that this gives them."""
-        return [
-            replace(curve, scores=_sigmoid(self.slope * _logit(curve.scores) + offset))
-            for curve, offset in zip(per_class, self.offsets, strict=True)
-        ]
+        curves = []
+        for curve, offset in zip(per_class, self.offsets, strict=True):
+            above = self.slope * _logit(curve.scores) + offset - TAIL_LOGIT
+            logits = np.maximum(above, above * self.tail_share) + TAIL_LOGIT
+            curves.append(replace(curve, scores=_sigmoid(logits)))
+        return curves
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,9 @@ import warnings
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from lookonce.metrics.calibration import Calibration
+from lookonce.metrics.calibration import TAIL_LOGIT, Calibration
 from lookonce.runtime.description import Description
 from lookonce.runtime.model import with_description
 from lookonce.training.config.network import NetworkConfig
@@ -14,6 +15,12 @@ from lookonce.training.families import family_of
 from lookonce.training.families.family import Network
 
 OPSET = 17
+
+
+def calibrated(logits: Tensor, calibration: Calibration) -> Tensor:
+    """`Calibration.applied`, on (..., classes) logits."""
+    above = logits * calibration.slope + (logits.new_tensor(calibration.offsets) - TAIL_LOGIT)
+    return functional.leaky_relu(above, calibration.tail_share) + TAIL_LOGIT
 
 
 class Decoded(nn.Module):
@@ -29,7 +36,7 @@ class Decoded(nn.Module):
         heads = self.network(images).heads
         boxes, logits, objectness = family_of(self.config.arch).decode(heads, self.config)
         if self.calibration:
-            logits = logits * self.calibration.slope + logits.new_tensor(self.calibration.offsets)
+            logits = calibrated(logits, self.calibration)
         outputs = {"boxes": boxes, "scores": logits.sigmoid()}
         if objectness is not None:
             outputs["objectness"] = objectness

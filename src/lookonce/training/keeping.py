@@ -13,6 +13,7 @@ from torch.nn import functional
 
 from lookonce.class_names import match_names
 from lookonce.errors import TrainingError
+from lookonce.training.export import calibrated
 from lookonce.training.families import family_of
 from lookonce.training.families.backbone import Backbone
 from lookonce.training.families.family import Network, Outputs
@@ -38,8 +39,38 @@ def kept_classes(keep: Sequence[str], model: Trained) -> tuple[str, ...]:
     return tuple(name for position, name in enumerate(model.classes) if position in positions)
 
 
+class Branch(nn.Module):
+    """A neck and heads that score all a model's `classes`, though only those that are `offered`."""
+
+    def __init__(
+        self, trained: Trained, offered: Sequence[str], classes: Sequence[str], backbone: Backbone
+    ) -> None:
+        super().__init__()
+        self.trained, self.network = trained, Nano(trained.config, False, backbone)
+        self.network.load_state_dict(self.network.state_dict() | without_backbone(trained).weights)
+        own = match_names(trained.config.classes, offered)
+        self.placing = torch.zeros(len(own), len(classes))
+        for row, at in enumerate(own):
+            if at is not None:
+                self.placing[row, classes.index(offered[at])] = 1
+        self.absent = _NEVER * (1 - self.placing.sum(dim=0))
+
+    def forward(self, stages: list[Tensor]) -> list[Tensor]:
+        gate, calibration, heads = self.trained.gate, self.trained.calibration, []
+        penalty = None if gate is None else gate_penalty(gate, stages[-1])
+        for head, stride in zip(self.network.detect(stages).heads, STRIDES, strict=True):
+            edges, logits = head[..., : len(EDGES)], head[..., len(EDGES) :]
+            if penalty is not None:
+                spread = functional.interpolate(penalty, scale_factor=STRIDES[-1] / stride)
+                logits = logits - spread.permute(0, 2, 3, 1)
+            if calibration:
+                logits = calibrated(logits, calibration)
+            heads.append(torch.cat([edges, logits @ self.placing + self.absent], dim=-1))
+        return heads
+
+
 class Branched(Network):
-    """A model's backbone and all its branches. Each head scores all classes, calibrated."""
+    """A model's backbone and all its branches, whose heads are calibrated already."""
 
     def __init__(self, model: Trained) -> None:
         super().__init__()
@@ -47,27 +78,16 @@ class Branched(Network):
         self.backbone.load_state_dict(
             {k.removeprefix("backbone."): v for k, v in model.weights.items() if _is_backbone(k)}
         )
-        self.branches, self.gates = nn.ModuleList(), list[Tensor | None]()
-        offered = model.classes
+        self.branches, offered = nn.ModuleList(), model.classes
         for trained in reversed(list(model.branches())):
-            self.branches.insert(0, _branch(trained, offered, model.classes, self.backbone))
-            self.gates.insert(0, trained.gate)
+            self.branches.insert(0, Branch(trained, offered, model.classes, self.backbone))
             # A class that was once dropped does not come back with a later dataset's.
             still = match_names(trained.kept, offered)
             offered = tuple(offered[at] for at in still if at is not None)
-        self.is_class = torch.tensor([0.0] * len(EDGES) + [1.0] * len(model.classes))
 
     def forward(self, images: Tensor) -> Outputs:
-        stages, heads = self.backbone(images), []
-        for branch, gate in zip(self.branches, self.gates, strict=True):
-            own = branch.detect(stages).heads  # type: ignore[operator]
-            if gate is not None:
-                penalty = gate_penalty(gate, stages[-1])
-                for level, stride in enumerate(STRIDES):
-                    spread = functional.interpolate(penalty, scale_factor=STRIDES[-1] / stride)
-                    own[level] = own[level] - spread.permute(0, 2, 3, 1) * self.is_class
-            heads += own
-        return Outputs(heads)
+        stages = self.backbone(images)
+        return Outputs([head for branch in self.branches for head in branch(stages)])
 
 
 def without_backbone(model: Trained) -> Trained:
@@ -76,29 +96,3 @@ def without_backbone(model: Trained) -> Trained:
 
 def _is_backbone(name: str) -> bool:
     return name.startswith("backbone.")
-
-
-def _branch(
-    trained: Trained, offered: tuple[str, ...], classes: tuple[str, ...], backbone: Backbone
-) -> Nano:
-    """A network with an output row for each of `classes`, which scores those that are `offered`."""
-    own, edges = trained.config.classes, len(EDGES)
-    slope, offsets = (1.0, (0.0,) * len(own))
-    if trained.calibration:
-        slope, offsets = trained.calibration.slope, trained.calibration.offsets
-    # Each new row is a multiple of an old one, plus a shift.
-    mixer = torch.zeros(edges + len(classes), edges + len(own))
-    mixer[:edges, :edges] = torch.eye(edges)
-    shift = torch.tensor([0.0] * edges + [_NEVER] * len(classes))
-    for old, at in enumerate(match_names(own, offered)):
-        if at is not None:
-            row = edges + classes.index(offered[at])
-            mixer[row, edges + old], shift[row] = slope, offsets[old]
-    weights = without_backbone(trained).weights
-    for level in range(len(STRIDES)):
-        kernel, bias = f"outputs.{level}.weight", f"outputs.{level}.bias"
-        weights[kernel] = torch.tensordot(mixer, weights[kernel].cpu(), 1)
-        weights[bias] = mixer @ weights[bias].cpu() + shift
-    network = Nano(replace(trained.config, classes=classes), False, backbone)
-    network.load_state_dict(network.state_dict() | weights)
-    return network

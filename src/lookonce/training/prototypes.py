@@ -27,6 +27,7 @@ _LENGTH, _L2_PENALTY = 30.0, 5.0
 # The gate is half open at the logit that this share of the new objects fall below, or at the most.
 _DOUBTED_SHARE, _MAX_THRESHOLD = 0.05, 2.5
 _STEEPNESS = 2.0
+_PENALTY_WEIGHT = 1 / 3  # calibration then multiplies logits by about three
 
 
 def embedding(features: Tensor) -> Tensor:
@@ -38,7 +39,7 @@ def embedding(features: Tensor) -> Tensor:
 def gate_penalty(gate: Tensor, features: Tensor) -> Tensor:
     """(B, 1, rows, columns), to take from logits: about 0 where a cell looks like a new object."""
     logits = functional.conv2d(embedding(features), gate[:-1].view(1, -1, 1, 1), gate[-1:])
-    return functional.softplus(-logits)
+    return functional.softplus(-logits) * _PENALTY_WEIGHT
 
 
 @torch.no_grad()

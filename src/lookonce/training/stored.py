@@ -136,7 +136,7 @@ def read_weights(path: Path) -> Trained:
     tensors, facts = read_tensors(path)
     if not isinstance(facts.get("blueprint"), dict):
         raise ModelError(f"{path}: holds no model; give a model's or a run's folder")
-    # The embedded model stores its kernels in 16 bits.
+    # Kernels may be stored in 16 bits.
     tensors = {name: w.float() if w.is_floating_point() else w for name, w in tensors.items()}
     return _nested(tensors, facts)
 

@@ -1,7 +1,7 @@
 """A trained network, as a model's `weights.safetensors` holds it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torch import Tensor
 
@@ -35,6 +35,11 @@ class Trained:
         own = self.config.classes
         known = match_names(own, self.kept)
         return self.kept + tuple(name for name, at in zip(own, known, strict=True) if at is None)
+
+    def halved(self) -> "Trained":
+        """With its kernels in 16 bits, to store. Variances may be too small for that."""
+        weights = {name: w.half() if w.ndim == 4 else w for name, w in self.weights.items()}
+        return replace(self, weights=weights)
 
     def branches(self) -> Iterator["Trained"]:
         """The earliest network first, and this one last."""
