@@ -27,7 +27,7 @@ _LENGTH, _L2_PENALTY = 30.0, 5.0
 # The gate is half open at the logit that this share of the new objects fall below, or at the most.
 _DOUBTED_SHARE, _MAX_THRESHOLD = 0.05, 2.5
 _STEEPNESS = 2.0
-_PENALTY_WEIGHT = 1 / 3  # calibration then multiplies logits by about three
+_PENALTY_WEIGHT = 2 / 3  # more loses new objects, and less lets known ones through
 
 
 def embedding(features: Tensor) -> Tensor:
