@@ -66,8 +66,9 @@ def to_int8(graph: bytes, inputs: Sequence[Floats]) -> bytes:
     limits = {name: [{"rmin": each.least, "rmax": each.greatest}] for name, each in seen.items()}
     feeds = iter([{"images": inputs[0]}])
     with tempfile.TemporaryDirectory() as folder, _quietly():
+        onnx.save(model, source := Path(folder, "float.onnx"))
         quantization.quantize_static(
-            model,
+            source,
             path := Path(folder, "model.onnx"),
             SimpleNamespace(get_next=lambda: next(feeds, None)),
             op_types_to_quantize=["Conv", *_BETWEEN],
