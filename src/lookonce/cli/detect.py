@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Annotated
 
 import cv2
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
-import lookonce
 from lookonce.cli.console import notice, say, say_json
 from lookonce.cli.jobs import Job, find_jobs
 from lookonce.cli.options import (
@@ -32,10 +31,10 @@ from lookonce.cli.options import (
     Show,
     ShowPort,
     Size,
+    Sources,
     Threads,
     Tile,
-    listed,
-    thresholds,
+    load_detector,
 )
 from lookonce.cli.outputs import Outputs, check_blur, crop_writer
 from lookonce.cli.summaries import summary
@@ -52,13 +51,7 @@ from lookonce.views.table import DetectionLog
 
 
 def command(
-    sources: Annotated[
-        list[str],
-        Argument(
-            metavar="SOURCE...",
-            help="Photos, videos, folders to search, an RTSP or HTTP address, a webcam's number.",
-        ),
-    ],
+    sources: Sources,
     model: ModelName = "default",
     cfg: Cfg = None,
     names: Names = None,
@@ -85,20 +78,19 @@ def command(
     """Find the objects in photos, videos and live streams."""
     check_blur(blur, out, crops, show)
     log = DetectionLog(csv) if csv else None
-    all_conf, class_conf = thresholds(conf)
-    detector = lookonce.load(
+    detector = load_detector(
         model,
-        conf=all_conf,
+        conf=conf,
         iou=iou,
         size=size,
         tile=tile,
-        classes=listed(classes),
+        classes=classes,
         max_detections=max_detections,
         threads=threads,
         provider=provider,
         cfg=cfg,
         names=names,
-    ).with_options(conf=class_conf)
+    )
     jobs, failures = find_jobs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out, crops)
     outputs = Outputs(blur, not hide_labels, not hide_scores, crop_writer(crops, jobs), show)
     if len(jobs) > 1:

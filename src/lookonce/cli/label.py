@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit, Option
 
 import lookonce
 from lookonce.cli.console import notice, progress_bar, say, say_table
@@ -17,21 +17,15 @@ from lookonce.cli.options import (
     Names,
     Provider,
     Size,
+    Sources,
     Threads,
     Tile,
-    listed,
-    thresholds,
+    load_detector,
 )
 
 
 def command(
-    sources: Annotated[
-        list[str],
-        Argument(
-            metavar="SOURCE...",
-            help="Photos, videos, folders to search, an RTSP or HTTP address, a webcam's number.",
-        ),
-    ],
+    sources: Sources,
     out: Annotated[Path, Option(help="A new folder for the dataset, or an unfinished one.")],
     model: ModelName = "default",
     classes: Classes = None,
@@ -53,19 +47,18 @@ def command(
     from lookonce.labelling import REVIEW_FILE
     from lookonce.views.review import class_counts
 
-    all_conf, class_conf = thresholds(conf)
-    detector = lookonce.load(
+    detector = load_detector(
         model,
-        conf=all_conf,
+        conf=conf,
         iou=iou,
         size=size,
-        classes=listed(classes),
+        classes=classes,
         tile=tile,
         threads=threads,
         provider=provider,
         cfg=cfg,
         names=names,
-    ).with_options(conf=class_conf)
+    )
     try:
         with progress_bar() as bar:
             dataset = lookonce.label(

@@ -1,11 +1,15 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+import lookonce
 from lookonce.errors import LookonceError
+
+if TYPE_CHECKING:
+    from lookonce.inference.detector import Detector
 
 DatasetPath = Annotated[
     Path,
@@ -27,6 +31,13 @@ Conf = Annotated[
 ]
 Iou = Annotated[
     float | None, Option(help="Of two boxes of a class that overlap this much, keep the better.")
+]
+Sources = Annotated[
+    list[str],
+    Argument(
+        metavar="SOURCE...",
+        help="Photos, videos, folders to search, an RTSP or HTTP address, a webcam's number.",
+    ),
 ]
 Size = Annotated[int | None, Option(help="The side of the network's input, in pixels.")]
 Tile = Annotated[
@@ -90,6 +101,15 @@ def thresholds(texts: list[str] | None) -> tuple[float | None, dict[str, float] 
         except ValueError:
             raise LookonceError(f"--conf has {text!r}; give a score, or NAME=SCORE") from None
     return values.pop("", None), values or None
+
+
+def load_detector(
+    model: str, *, conf: list[str] | None, classes: list[str] | None, **options: Any
+) -> "Detector":
+    """`lookonce.load`, with `--conf` and `--classes` as they are typed."""
+    all_conf, class_conf = thresholds(conf)
+    detector = lookonce.load(model, conf=all_conf, classes=listed(classes), **options)
+    return detector.with_options(conf=class_conf)
 
 
 def renamed(texts: list[str] | None) -> dict[str, str]:

@@ -7,7 +7,6 @@ from typing import Annotated, TypeVar
 
 from typer import Argument, Exit, Option
 
-import lookonce
 from lookonce.cli.counting import CountingRun
 from lookonce.cli.jobs import find_jobs
 from lookonce.cli.options import (
@@ -32,8 +31,7 @@ from lookonce.cli.options import (
     Size,
     Threads,
     Tile,
-    listed,
-    thresholds,
+    load_detector,
 )
 from lookonce.cli.outputs import Outputs, check_blur, crop_writer
 from lookonce.cli.watching import Watcher, shown
@@ -101,20 +99,19 @@ def command(
     _check_outputs(summary, csv)
     log = EventLog(csv) if csv else None
     check_blur(blur, out, crops, show)
-    all_conf, class_conf = thresholds(conf)
-    detector = lookonce.load(
+    detector = load_detector(
         model,
-        conf=all_conf,
+        conf=conf,
         iou=iou,
         size=size,
         tile=tile,
-        classes=listed(classes),
+        classes=classes,
         max_detections=max_detections,
         threads=threads,
         provider=provider,
         cfg=cfg,
         names=names,
-    ).with_options(conf=class_conf)
+    )
     jobs, failures = find_jobs(sources, VIDEO_SUFFIXES, out, crops)
     outputs = Outputs(blur, not hide_labels, not hide_scores, crop_writer(crops, jobs), show)
     with shown(show, port) as page:

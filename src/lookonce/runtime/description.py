@@ -7,7 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from lookonce.errors import ModelError
 
-FORMAT_VERSION, LATEST_FORMAT = 1, 2
+LATEST_FORMAT = 2
 METADATA_KEY = "lookonce"
 LAYOUT_KEY = "lookonce_layout"  # marks a graph that an export has wrapped for another program
 
@@ -168,20 +168,3 @@ _FORMAT_1_KEYS: dict[str, Reader] = {
     "notes": dict,
 }
 _FORMAT_2_KEYS: dict[str, Reader] = {"twin_score": _fraction, "yolox_nms": bool, "calibrated": bool}
-
-
-def check_version(version: int, source: str) -> None:
-    if version > FORMAT_VERSION:
-        raise ModelError(
-            f"{source}: stored in format {version}, and this lookonce reads up to "
-            f"{FORMAT_VERSION}; upgrade lookonce"
-        )
-
-
-def tuples(values: dict[str, Any]) -> dict[str, Any]:
-    """The fields of a frozen dataclass as JSON gave them back, with each list a tuple again."""
-
-    def freeze(value: Any) -> Any:
-        return tuple(map(freeze, value)) if isinstance(value, list) else value
-
-    return {key: freeze(value) for key, value in values.items()}
