@@ -113,10 +113,12 @@ def test_a_finger_draws_on_the_second_camera_after_the_run_has_ended(play):
             page.wait_for_selector("text=2. yard")
         page.wait_for_selector("text=The run has ended")
         touch = page.context.new_cdp_session(page)
-        for kind, points in (("Start", [(0, 50)]), ("Move", [(256, 150)]), ("End", [])):
-            spots = [dict(zip("xy", on_screen(page, *point), strict=True)) for point in points]
-            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": spots})
+        path = [on_screen(page, *point) for point in ((0, 50), (128, 100), (256, 150))]
+        for kind, spot in zip(("Start", "Move", "Move", "End"), (*path, None), strict=True):
+            points = [{"x": spot[0], "y": spot[1]}] if spot else []
+            touch.send("Input.dispatchTouchEvent", {"type": f"touch{kind}", "touchPoints": points})
         page.tap("#zone")
+        page.wait_for_selector("#zone[aria-pressed=true]")  # a quick drag must not swallow the tap
         page.locator("svg").last.scroll_into_view_if_needed()
         for corner in ((40, 40), (200, 40), (120, 160)):
             page.touchscreen.tap(*on_screen(page, *corner, panel=1))

@@ -86,6 +86,8 @@ export class Editor {
   attach(panel, regions) {
     this.panels.push(panel);
     panel.svg.onpointerdown = (event) => this.press(panel, event);
+    // Chromium takes a quick drag for a fling, and would spend the next tap on stopping it.
+    panel.svg.addEventListener("touchstart", (event) => event.preventDefault(), { passive: false });
     new ResizeObserver(() => this.draw()).observe(panel.svg.parentElement);
     for (const region of regions) this.add({ ...region, panel });
   }
