@@ -6,7 +6,6 @@ from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
-import cv2
 from typer import Exit, Option
 
 from lookonce.cli.console import notice, say, say_json
@@ -45,6 +44,7 @@ from lookonce.inference.postprocess import MAX_DETECTIONS
 from lookonce.inference.records import Result
 from lookonce.inference.video import DetectedFrame, detect_frames
 from lookonce.media.images import IMAGE_SUFFIXES, name_of
+from lookonce.media.pixels import stop_opencv_threads
 from lookonce.video.frames import RECONNECT_SECONDS
 from lookonce.video.reader import VIDEO_SUFFIXES, VideoReader
 from lookonce.views.table import DetectionLog
@@ -94,7 +94,7 @@ def command(
     jobs, failures = find_jobs(sources, IMAGE_SUFFIXES | VIDEO_SUFFIXES, out, crops)
     outputs = Outputs(blur, not hide_labels, not hide_scores, crop_writer(crops, jobs), show)
     if len(jobs) > 1:
-        cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
+        stop_opencv_threads()
     pictures = 0
     with shown(show, port) as page:
         watcher = Watcher(every, reconnect, page, outputs)

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import cv2
 from typer import Exit, Option
 
 import lookonce
@@ -23,6 +22,7 @@ from lookonce.cli.options import (
     renamed,
 )
 from lookonce.errors import LookonceError
+from lookonce.media.pixels import stop_opencv_threads
 
 if TYPE_CHECKING:
     from lookonce.metrics.evaluation import Scores
@@ -75,7 +75,7 @@ def command(
             cfg=cfg,
             names=names,
         )
-    cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
+    stop_opencv_threads()
     with progress_bar() as progress:
         scores = lookonce.evaluate(
             dataset,

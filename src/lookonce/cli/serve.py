@@ -2,13 +2,13 @@
 
 from typing import Annotated
 
-import cv2
 from typer import Option
 
 import lookonce
 from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
 from lookonce.errors import LookonceError, needs_extra
 from lookonce.inference.postprocess import MAX_DETECTIONS
+from lookonce.media.pixels import stop_opencv_threads
 from lookonce.server.settings import Settings
 
 
@@ -69,7 +69,7 @@ def command(
         cfg=cfg,
         names=names,
     )
-    cv2.setNumThreads(1)  # pictures have a thread each, and OpenCV's own would only spin
+    stop_opencv_threads()
     try:
         serve(detector, host, port, settings)
     except LookonceError as error:

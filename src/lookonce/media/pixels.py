@@ -14,6 +14,11 @@ Pixels = NDArray[Any]
 _MIN_CONTRAST = 0.25
 
 
+def stop_opencv_threads() -> None:
+    """For a process whose pictures have a thread each, where OpenCV's own would only spin."""
+    cv2.setNumThreads(1)
+
+
 def to_eight_bits(samples: NDArray[Any]) -> NDArray[np.uint8]:
     """Scale deep samples linearly, between the levels of `_black_and_white`. Alpha is 16-bit."""
     if samples.ndim == 3 and samples.shape[2] == 4:
