@@ -44,7 +44,7 @@ class Learner:
         self.optimisers = optimisers_for(self.model, recipe)
         self.changing = {name: p for name, p in self.model.named_parameters() if p.requires_grad}
         self.changing |= dict(self.model.named_buffers())  # type: ignore[arg-type]
-        self.ema = Ema(self.network, self.changing)  # type: ignore[arg-type]
+        self.ema = Ema(self.network, self.changing, recipe.cool_down > 0)  # type: ignore[arg-type]
         self._loss = family_of(config.arch).loss
         self._forward = dist.share_gradients(self.model)
 

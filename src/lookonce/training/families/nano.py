@@ -172,7 +172,9 @@ TAUGHT = replace(
 """The same with distillation, to go on from a trained model."""
 STEADY = replace(
     TAUGHT,
-    backbone_lr=0.08,
+    batch=128,
+    lr=3e-3,
+    backbone_lr=0.04,
     warm_up=100,
     cool_down=0.0,
     growth=(0.7, 0.7),
@@ -183,7 +185,7 @@ STEADY = replace(
 )
 """For as long as there is time. Its rate stays flat, so one such run goes on from another."""
 FINISH = replace(
-    STEADY,
+    STEADY.with_batch(64),
     warm_up=20,
     cool_down=1.0,
     growth=(0.8, 1.2),
