@@ -159,6 +159,14 @@ def test_serving_inside_a_running_event_loop(detector):
     listen("127.0.0.1", httpx.URL(address).port, Settings()).close()  # the port is free again
 
 
+def test_a_server_that_is_stopped_at_once_frees_its_port_and_logs_no_error(detector, capfd):
+    for _ in range(5):
+        server = lookonce.serve(detector, port=0, background=True)
+        server.stop()
+        listen("127.0.0.1", httpx.URL(server.url).port, Settings()).close()
+    assert "error" not in capfd.readouterr().err.lower()
+
+
 def test_blocking_inside_a_running_event_loop_until_ctrl_c(tile_model):
     program = (
         "import asyncio, logging, signal, sys, lookonce\n"

@@ -70,6 +70,9 @@ class Server:
         self._uvicorn = _Uvicorn(config)
         self._thread = threading.Thread(target=self._uvicorn.run, args=([listener],), daemon=True)
         self._thread.start()
+        # Asked to stop while it starts, uvicorn would skip its shutdown and log a traceback.
+        while self._thread.is_alive() and not self._uvicorn.serving:
+            self._thread.join(0.005)
 
     def wait(self) -> None:
         """Block until Ctrl-C or SIGTERM, which take their usual effect once the server is down."""
@@ -93,12 +96,18 @@ class Server:
 
 
 class _Uvicorn(uvicorn.Server):
+    serving = False
+
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         # asyncio has one number for the kernel's queue and for how many it accepts in one go. Few
         # in one go keep a burst from using up the open files before the cap on connections acts.
         for listener in sockets or ():
             listener.listen(socket.SOMAXCONN)
+
+    async def main_loop(self) -> None:
+        self.serving = True
+        await super().main_loop()
 
 
 def listen(host: str, port: int, settings: Settings) -> socket.socket:
