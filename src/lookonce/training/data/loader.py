@@ -4,10 +4,10 @@ import os
 import signal
 from collections.abc import Generator, Iterator
 
+import cv2
 import torch
 from torch.utils.data import DataLoader
 
-from lookonce.media.pixels import stop_opencv_threads
 from lookonce.prefetch import prefetch
 from lookonce.runtime.cores import usable_cores
 from lookonce.training.data.batches import Batch, Batches, Plan
@@ -45,7 +45,7 @@ def load(
 
 
 def _start_worker(_: int) -> None:
-    stop_opencv_threads()
+    cv2.setNumThreads(0)  # 1 would wait for ever on threads that the fork left behind
     # Ctrl-C and a service's stop go to every process, and the trainer still needs its workers.
     for kind in (signal.SIGINT, signal.SIGTERM):
         signal.signal(kind, signal.SIG_IGN)
