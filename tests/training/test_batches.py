@@ -8,7 +8,7 @@ from PIL import Image
 
 from lookonce.datasets import Sample
 from lookonce.training.config.recipe import Recipe
-from lookonce.training.data.batches import Batches, Plan, chances
+from lookonce.training.data.batches import Batches, Plan, chances, shuffled
 from lookonce.training.data.splits import Splits
 
 
@@ -40,3 +40,15 @@ def test_crowds_and_classes_that_a_dataset_lacks_are_not_background(tmp_path):
     assert targets.class_ids.tolist() == [0, 0]
     ignored = targets.ignored.at(torch.tensor([[16.0, 16], [40, 16]]), 2)
     assert ignored.tolist() == [[[False, True, False, True], [False] * 4]] * 2
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_an_epoch_draws_each_image_as_often_as_its_weight_calls_for(seed):
+    weights = np.random.default_rng(seed).uniform(0.1, 4, 200)
+    counts = np.bincount(shuffled(weights, [seed]), minlength=200)
+    assert counts.sum() == 200
+    assert np.abs(counts - weights / weights.mean()).max() < 1
+
+
+def test_with_equal_weights_an_epoch_is_a_plain_permutation():
+    assert np.array_equal(shuffled(np.ones(500), [3]), np.random.default_rng([3]).permutation(500))

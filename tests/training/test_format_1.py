@@ -5,6 +5,7 @@ They are small networks that it trained on `few_shapes`; `boxes.json` is what th
 
 import json
 import tarfile
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ import lookonce
 from lookonce.errors import LookonceError
 from lookonce.importers.opening import from_graph
 from lookonce.training.checkpoint import RunFolder
+from lookonce.training.config.recipe import Recipe
 from lookonce.training.export import to_onnx
 from lookonce.training.pretrained import first_network, open_pretrained
 from lookonce.training.stored import read_settings, write_settings
@@ -58,6 +60,13 @@ def test_an_interrupted_run_resumes_with_all_its_state(stored, few_shapes):
     after = run.load()[2]
     assert {k: t.shape for k, t in after.items()} == {k: t.shape for k, t in before.items()}
     assert {after[name].item() for name in after if name.endswith("/step")} == {8}
+
+
+def test_every_setting_of_a_recipe_is_stored(stored):
+    path = stored / "run/settings.json"
+    changed = Recipe(**dict.fromkeys(asdict(Recipe()), 0.123))
+    write_settings(path, replace(read_settings(path), recipe=changed))
+    assert read_settings(path).recipe == changed
 
 
 def test_settings_keep_their_keys_and_a_later_format_is_named(stored):

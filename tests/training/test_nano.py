@@ -8,6 +8,8 @@ from lookonce.training.config.network import NetworkConfig
 from lookonce.training.data.targets import Targets
 from lookonce.training.families import nano
 from lookonce.training.families.assignment import assign
+from lookonce.training.families.cells import cell_centres
+from lookonce.training.families.nano import STRIDES
 from lookonce.training.families.overlap import paired_giou
 
 
@@ -34,11 +36,36 @@ def test_assignment_equals_a_plain_loop(seed):
         overlaps, fits, _ = zip(*(w for w in won.values() if w[2] == owner), strict=True)
         expected[owner, k] = fit / max(fits) * max(overlaps)
 
-    owners, cells, quality = (
-        each.tolist() for each in assign(boxes, scores.logit(), centres, targets)
-    )
+    assigned = assign(boxes, scores.logit(), centres, torch.full([64], 8), targets)
+    owners, cells, quality = (each.tolist() for each in assigned)
     found = dict(zip(zip(owners, cells, strict=True), quality, strict=True))
     assert found == pytest.approx(expected, rel=1e-3)
+
+
+def strides_given(box):
+    """Of the cells that get `box`, when all predict it exactly and the finer levels are surer."""
+    levels = [cell_centres(1024 // stride, 1024 // stride, stride, "cpu") for stride in STRIDES]
+    strides = torch.cat([torch.full([len(c)], s) for c, s in zip(levels, STRIDES, strict=True)])
+    true = torch.tensor([box]).float()
+    targets = Targets(true, torch.tensor([0]), torch.tensor([0]), 1024)
+    boxes, logits = true.expand(1, len(strides), 4), -strides.view(1, -1, 1) / 8
+    return strides[assign(boxes, logits, torch.cat(levels), strides, targets).cells].tolist()
+
+
+@pytest.mark.parametrize(
+    ("width", "height", "stride"),
+    [(70, 70, 8), (75, 75, 16), (140, 140, 16), (100, 225, 32), (1000, 1000, 32), (12, 1000, 8)],
+)
+def test_a_large_object_is_left_to_a_coarse_level(width, height, stride):
+    assert min(strides_given((0, 0, width, height))) == stride
+
+
+def test_no_object_is_left_without_a_cell():
+    random = torch.Generator().manual_seed(0)
+    for _ in range(100):
+        sides = 1000 ** torch.rand(2, generator=random)
+        low = (1024 - sides) * torch.rand(2, generator=random)
+        assert strides_given([*low, *(low + sides)])
 
 
 def heads(logit=0.0):

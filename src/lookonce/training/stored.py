@@ -33,7 +33,7 @@ def _keys(same: str, **fields: str) -> dict[str, str]:
 _NETWORK = _keys("arch classes size backbone width cells boxes_per_cell anchors depth")
 _RECIPE = _keys(
     "batch warm_up cool_down frozen_stride growth multi_scale colour grey vflip mosaic balance "
-    "teacher crop",
+    "teacher crop sharpen detail",
     rate="lr",
     backbone_rate="backbone_lr",
     decay="weight_decay",

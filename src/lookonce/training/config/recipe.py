@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from lookonce.errors import TrainingError
 
-_FRACTIONS = ("cool_down", "colour", "grey", "mosaic", "close_mosaic")
+_FRACTIONS = ("cool_down", "colour", "grey", "detail", "mosaic", "close_mosaic")
 _POSITIVE = ("batch", "lr", "warm_up", "growth", "scale_jitter", "aspect_jitter")
 _MAX_FACTOR = 4
 
@@ -31,6 +31,9 @@ class Recipe:
     aspect_jitter: its shape is changed by up to this factor, either way.
     colour: saturation and brightness change by up to this fraction.
     grey: the fraction of inputs that lose their colour, as a camera's do at night.
+    sharpen: an image that is drawn at about its own size or larger gets an unsharp mask of up to
+        this amount, since a model is given shrunken photos, which are crisper.
+    detail: an epoch draws images in proportion to their pixels, to this power.
     hflip, vflip: whether half the images are flipped left to right, and upside down.
     mosaic: the fraction of inputs that are made of four images, until `close_mosaic`.
     balance: a mosaic's other three images are drawn in proportion to the rarity of their rarest
@@ -53,6 +56,8 @@ class Recipe:
     aspect_jitter: float = 1.15
     colour: float = 0.35
     grey: float = 0.0
+    sharpen: float = 0.0
+    detail: float = 0.0
     hflip: bool = True
     vflip: bool = False
     mosaic: float = 0.0

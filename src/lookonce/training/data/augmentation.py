@@ -19,6 +19,7 @@ _GREY = 114
 _MIN_VISIBLE = 0.25
 _MIN_PIXELS = 1.0
 _TILE_SCALE = 0.8  # a mosaic's images are drawn smaller, so that more of their objects stay whole
+_CRISP_SHARE = 0.7  # of its own pixels, under which a shrunken image needs no sharpening
 _AIMED_CROPS = 0.65  # the rest fall anywhere, so that all kinds of background are seen
 
 Region = tuple[Floats, NDArray[np.bool_]]
@@ -108,7 +109,10 @@ def _paste(
     if zoom > 1:
         _draw_crop(pixels, shown, size, np.array([left - x, top - y]), flips)
     else:
+        is_soft = size.prod() > _CRISP_SHARE * math.prod(pixels.shape[:2])
         pixels = resize(pixels, *size.tolist())
+        if recipe.sharpen and is_soft:
+            pixels = _sharpened(pixels, random.uniform(0, recipe.sharpen))
         for axis in np.flatnonzero(flips).tolist():
             pixels = cv2.flip(pixels, 1 - axis)
         shown[:] = pixels[top - y : bottom - y, left - x : right - x]
@@ -124,6 +128,10 @@ def _paste(
     objects = np.flatnonzero(kept[: len(class_ids)])
     regions = zip(visible[len(class_ids) :], (classes for _, classes in ignored), strict=True)
     return visible[objects], class_ids[objects], list(regions)
+
+
+def _sharpened(pixels: Pixels, amount: float) -> Pixels:
+    return cv2.addWeighted(pixels, 1 + amount, cv2.GaussianBlur(pixels, (3, 3), 0), -amount, 0)
 
 
 def _any_centre(boxes: Floats, class_ids: Indices, random: np.random.Generator) -> Floats:

@@ -4,7 +4,6 @@ import logging
 import math
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -66,6 +65,8 @@ class Batches(Dataset[Batch]):
         self.room = CACHE_BYTES
         each = chances(splits.train, recipe.balance)
         self._running_chance = None if each is None else each.cumsum()
+        self._weights = np.array([s.width * s.height for s in splits.train], float) ** recipe.detail
+        self._orders: dict[int, Indices] = {}
         self._cache: dict[int, Example] = {}
         self._missing = 0
 
@@ -76,12 +77,17 @@ class Batches(Dataset[Batch]):
         for position in (seen + offset for offset in self.share):
             epoch, place = divmod(position, count)
             random = np.random.default_rng([self.seed, 1, position])
-            chosen = [_order(self.seed, epoch, count)[place]]
+            chosen = [self._order(epoch)[place]]
             if random.random() < mosaic:
                 chosen.extend(self._companions(random))
             examples = [self._with_features(int(index)) for index in chosen]
             views.append(augment(examples, plan.side, self.recipe, random, self.zoom))
         return _collate(views, plan.side, seen)
+
+    def _order(self, epoch: int) -> Indices:
+        if epoch not in self._orders:
+            self._orders = {epoch: shuffled(self._weights, [self.seed, 0, epoch])}
+        return self._orders[epoch]
 
     def _companions(self, random: np.random.Generator) -> Indices:
         """A mosaic's other three images. `random.choice` would add up every chance each time."""
@@ -159,6 +165,9 @@ def chances(samples: Sequence[Sample], balance: float) -> Floats | None:
     return weights
 
 
-@lru_cache(maxsize=2)
-def _order(seed: int, epoch: int, count: int) -> Indices:
-    return np.random.default_rng([seed, 0, epoch]).permutation(count)
+def shuffled(weights: Floats, seed: Sequence[int]) -> Indices:
+    """As many indices as `weights`, each within one of as often as its weight calls for."""
+    random = np.random.default_rng(seed)
+    places = (random.permutation(len(weights)) + random.random()) * weights.mean()
+    drawn: Indices = weights.cumsum()[:-1].searchsorted(places, side="right")
+    return drawn

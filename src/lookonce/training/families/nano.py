@@ -104,7 +104,7 @@ def loss(heads: list[Tensor], targets: Targets, config: NetworkConfig) -> dict[s
     outputs, centres, strides = _cells(heads)
     with torch.no_grad():
         boxes, logits = _boxes(outputs[..., :4], centres, strides), outputs[..., 4:]
-        owners, cells, quality = assign(boxes, logits, centres, targets)
+        owners, cells, quality = assign(boxes, logits, centres, strides[:, 0], targets)
         images = targets.images[owners]
         positives = torch.stack([images, cells, targets.class_ids[owners]])
         is_negative = logits > _EASY_LOGIT
@@ -185,15 +185,19 @@ STEADY = replace(
 )
 """For as long as there is time. Its rate stays flat, so one such run goes on from another."""
 FINISH = replace(
-    STEADY.with_batch(64),
+    STEADY,
+    batch=64,
+    lr=1.5e-3,
     warm_up=20,
     cool_down=1.0,
-    growth=(0.8, 1.2),
+    growth=(0.7, 1.2),
     multi_scale=1,
     grey=0.05,
-    close_mosaic=0.3,
+    sharpen=2.0,
+    detail=0.75,
+    close_mosaic=0.15,
 )
-"""The cool-down that turns a `STEADY` run into a model, at mixed sizes."""
+"""The cool-down that turns a `STEADY` run into a model, at mixed sizes and on crisp inputs."""
 FAMILY = Family(
     design,
     Nano,
