@@ -3,7 +3,7 @@
 A message names an argument as `name=`, in backquotes, and the command line prints that as its flag.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -50,3 +50,9 @@ def needs_extra(extra: str, purpose: str) -> Iterator[None]:
 def first_line(error: Exception) -> str:
     """A library's reason for failing, short enough to quote in a one-line message."""
     return str(error).strip().partition("\n")[0]
+
+
+def some_of(items: Sequence[object], limit: int = 80) -> str:
+    """The first `limit` of them for a message, and how many more there are."""
+    more = f" and {len(items) - limit} more" if len(items) > limit else ""
+    return ", ".join(map(str, items[:limit])) + more

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from lookonce.datasets.dataset import Sample
+from lookonce.errors import some_of
 
 _PROBE_BYTES = 4096
 _MAX_NAMED = 20
@@ -18,11 +19,9 @@ def warn_before_training(
 ) -> None:
     """Log the classes with no boxes to learn from, the images in both splits, and the crowds."""
     if names := classes_without_boxes(classes, train):
-        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
         log.warning(
-            "the training images have no boxes of %s%s; a class with no boxes is not learnt",
-            ", ".join(names[:_MAX_NAMED]),
-            more,
+            "the training images have no boxes of %s; a class with no boxes is not learnt",
+            some_of(names, _MAX_NAMED),
         )
     if shared := images_in_both(train, val):
         log.warning(

@@ -8,7 +8,7 @@ from functools import cache
 from glob import glob, has_magic
 from pathlib import Path
 
-from lookonce.errors import LookonceError
+from lookonce.errors import LookonceError, some_of
 from lookonce.files import is_own, may_replace
 
 _UNREAD_IMAGE_SUFFIXES = frozenset(
@@ -42,9 +42,8 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Collection[Path] =
         matches = map(Path, sorted(glob(source, recursive=True)))  # noqa: PTH207
         found = [Input(m, Path(m.name)) for m in matches if m.suffix.lower() in sought]
     if unread := [each.path for each in found if each.path.suffix.lower() not in suffixes]:
-        more = f" and {len(unread) - 1} more" if unread[1:] else ""
         log.warning(
-            "passed over %s%s, in a format that is not read; use JPEG or PNG", unread[0], more
+            "passed over %s, in a format that is not read; use JPEG or PNG", some_of(unread, 1)
         )
         found = [each for each in found if each.path.suffix.lower() in suffixes]
     if any(_real(path).is_relative_to(_real(folder)) for folder in skip):

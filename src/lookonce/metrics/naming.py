@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping, Sequence
 
 from lookonce.class_names import match_names
-from lookonce.errors import DatasetError
+from lookonce.errors import DatasetError, some_of
 
 log = logging.getLogger(__name__)
 
@@ -15,21 +15,21 @@ def match_classes(
     """For each of a model's `known` classes, its position among the dataset's, if it is there."""
     for old, new in rename.items():
         if old not in known:
-            raise DatasetError(f"cannot rename {old!r}; the model's classes are: {_some(known)}")
+            raise DatasetError(f"cannot rename {old!r}; the model's classes are: {some_of(known)}")
         if new not in wanted:
             raise DatasetError(
-                f"cannot rename to {new!r}; the dataset's classes are: {_some(wanted)}"
+                f"cannot rename to {new!r}; the dataset's classes are: {some_of(wanted)}"
             )
     matched, unmatched = _matched(known, wanted, rename), lacking_classes(known, wanted, rename)
     advice = "match names that differ with `rename=`, from the model's to the dataset's"
     if len(unmatched) == len(wanted):
         raise DatasetError(
-            f"the model knows none of the dataset's classes ({_some(wanted)}); "
+            f"the model knows none of the dataset's classes ({some_of(wanted)}); "
             f"give a model that was trained on them, or {advice}"
         )
     if unmatched:
         log.warning(
-            "the model has no class for these, which score 0: %s; %s", _some(unmatched), advice
+            "the model has no class for these, which score 0: %s; %s", some_of(unmatched), advice
         )
     return matched
 
@@ -46,9 +46,3 @@ def _matched(
     known: Sequence[str], wanted: Sequence[str], rename: Mapping[str, str]
 ) -> list[int | None]:
     return match_names([rename.get(name, name) for name in known], wanted)
-
-
-def _some(names: Sequence[str], limit: int = 80) -> str:
-    return ", ".join(names[:limit]) + (
-        f" and {len(names) - limit} more" if len(names) > limit else ""
-    )

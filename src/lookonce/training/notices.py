@@ -4,6 +4,7 @@ import logging
 
 from lookonce.class_names import match_names
 from lookonce.datasets import warn_before_training
+from lookonce.errors import some_of
 from lookonce.metrics.voc import count_truths
 from lookonce.training.config.settings import Settings
 from lookonce.training.data.splits import Splits
@@ -34,7 +35,7 @@ def warn_of_data(settings: Settings, splits: Splits, pretrained: Pretrained | No
         known = pretrained.model.classes
         matches = zip(known, match_names(known, settings.kept + splits.classes), strict=True)
         if dropped := [name for name, position in matches if position is None]:
-            log.info("the new model drops these, unless `keep=` has them: %s", ", ".join(dropped))
+            log.info("the new model drops these, unless `keep=` has them: %s", some_of(dropped, 8))
         if settings.kept and pretrained.model.prototypes is None:
             log.warning(
                 "%s has no prototypes, so the new classes may be found on its objects; "
