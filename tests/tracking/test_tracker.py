@@ -64,6 +64,16 @@ def test_a_leg_in_a_doorway_is_not_a_new_person(class_id, expected):
     assert ids(track(walking + leg)) == expected
 
 
+def test_a_leg_that_lingers_after_a_quick_exit_is_not_a_new_person():
+    lefts = [432, 499, 532, 556, 580, 610, 662, 667, 683, 683, 689]
+    tops = [23, 19, 8, 8, 21, 3, 61, 76, 178, 238, 243]
+    rights = [665, 703, 732, 757, 767, 766, 767, 768, 768, 768, 768]
+    bottoms = [396, 395, 399, 392, 387, 388, 378, 379, 372, 368, 367]
+    scores = [0.99, 1, 1, 1, 0.98, 0.87, 0.49, 0.61, 0.76, 0.68, 0.75]
+    rows = zip(lefts, tops, rights, bottoms, scores, strict=True)
+    assert ids(track([found([corners], score) for *corners, score in rows])) == {1}
+
+
 @pytest.mark.parametrize(("conf", "low_conf"), [(0, 0), (0.15, 0.1), (0.4, 0.2), (0.9, 0.2)])
 def test_the_lower_threshold(conf, low_conf):
     assert Tracker(conf).low_conf == pytest.approx(low_conf)

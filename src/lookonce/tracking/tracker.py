@@ -44,6 +44,7 @@ _TRACK = np.dtype(
         ("id", np.int64),  # 0 until it is confirmed
         ("hits", np.int64),
         ("seen", np.float64),
+        ("corners", np.float64, 4),  # as it was last seen
         ("score", np.float64),
         ("evidence", np.float64),
     ]
@@ -124,6 +125,7 @@ class Tracker:
             columns = np.concatenate([columns, new])
         self._tracks["hits"][rows] += 1
         self._tracks["seen"][rows] = time
+        self._tracks["corners"][rows] = corners[columns]
         self._tracks["score"][rows] = scores[columns]
         self._tracks["evidence"][rows] += log_odds[columns]
         self._votes[rows, class_ids[columns]] += scores[columns]
@@ -213,7 +215,9 @@ class Tracker:
         lost = np.flatnonzero(recent)
         if not len(lost):
             return lost, lost
-        inside = intersections(to_corners(self._motion.boxes.T[lost]), corners) / areas(corners)
+        # A box that shrinks at an edge is expected to fly off, so its last place counts too.
+        places = to_corners(self._motion.boxes.T[lost]), self._tracks["corners"][lost]
+        inside = np.maximum(*(intersections(each, corners) for each in places)) / areas(corners)
         same_class = self._votes[lost].argmax(axis=1)[:, None] == class_ids
         rows, columns = _assign(inside * same_class - _PART_SHARE)
         return lost[rows], columns
