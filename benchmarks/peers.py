@@ -1,10 +1,10 @@
 """Time lookonce beside its peers on the same photos, in alternating rounds, and score them.
 
-    python benchmarks/peers.py VOC yolox_nano.onnx [MODEL...] [--untrained MODEL...] [--plot X.svg]
+    python benchmarks/peers.py COCO VOC yolox_nano.onnx [MODEL...] [--sizes N...] [--plot X.svg]
 
-VOC is PASCAL VOC with a test split. The first file is Megvii's YOLOX-Nano at 416, which is also
-timed in a lean pipeline of its own, so that nothing in lookonce can slow the yardstick. Every other
-model runs in lookonce with its own fitting and thresholds. Untrained ones are only timed.
+Both datasets have a test split. The first file is Megvii's YOLOX-Nano at 416, which is also timed
+in a lean pipeline of its own, so that nothing in lookonce can slow the yardstick. Every other model
+runs in lookonce with its own fitting and thresholds, and is scored where it knows all the classes.
 """
 
 import argparse
@@ -21,7 +21,7 @@ import numpy as np
 
 import lookonce
 from lookonce.boxes import Floats, to_corners
-from lookonce.class_names import COCO_NAMES
+from lookonce.class_names import COCO_NAMES, match_names
 from lookonce.importers.darknet.network import read_network
 from lookonce.inference.timing import time_start_up
 from lookonce.media.images import read_image
@@ -32,6 +32,7 @@ from lookonce.runtime.session import onnxruntime
 SIDE = 416
 TIMED_PHOTOS, FOLDER_PHOTOS = 50, 300
 YARDSTICK = "YOLOX-Nano, own pipeline"
+METRICS = {"coco": "COCO test AP", "voc07": "VOC 2007 test mAP"}
 
 
 class Yolox:
@@ -81,13 +82,13 @@ def milliseconds(job: Callable[[Any], object], items: list[Any]) -> list[float]:
 
 @dataclass
 class Entry:
-    """A model, as options of `lookonce.load`, and its median milliseconds by number of threads."""
+    """A model, as options of `lookonce.load`; its milliseconds by threads, and scores by metric."""
 
     name: str
     options: dict[str, Any]
     trained: bool
     medians: dict[int, float] = field(default_factory=dict)
-    score: float | None = None
+    scores: dict[str, float] = field(default_factory=dict)
 
 
 def entry_of(model: str, trained: bool, voc_names: tuple[str, ...], scratch: Path) -> Entry:
@@ -134,68 +135,76 @@ def time_folder(entry: Entry, files: list[Path], threads: int) -> float:
     return len(files) / (time.perf_counter() - began)
 
 
-def score(entry: Entry, dataset: lookonce.Dataset) -> float:
+def score(entry: Entry, datasets: dict[str, lookonce.Dataset]) -> dict[str, float]:
     detector = lookonce.load(**entry.options)
-    return 100 * lookonce.evaluate(dataset, detector, split="test", metric="voc07").map
+    return {
+        metric: 100 * lookonce.evaluate(dataset, detector, split="test", metric=metric).map
+        for metric, dataset in datasets.items()
+        if None not in match_names(dataset.classes, detector.classes)
+    }
 
 
 def plot(entries: list[Entry], threads: int, path: Path) -> None:
     from matplotlib import pyplot
 
     pyplot.rcParams |= {"svg.fonttype": "none", "font.size": 8}
-    figure, axes = pyplot.subplots(figsize=(8, 4.4), layout="constrained")
-    for entry in entries:
-        place = (entry.medians[threads], entry.score)
-        if entry.score is None:
-            axes.axvline(place[0], color="grey", linestyle=":")
-            label = f"{entry.name} (time only) "
-            axes.text(
-                place[0], 0.02, label, rotation=90, ha="right", transform=axes.get_xaxis_transform()
-            )
-        else:
-            axes.plot(*place, "o", color="C1" if entry.name.startswith("lookonce") else "C0")
-            axes.annotate(entry.name, place, (0, 5), textcoords="offset points", ha="center")
-    axes.set(xlabel=f"decoded photo to boxes, {threads} threads (ms)", ylabel="VOC 2007 test mAP")
-    axes.set_xscale("log", base=2)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.margins(0.1)
-    axes.spines[["top", "right"]].set_visible(False)
+    figure, panels = pyplot.subplots(1, len(METRICS), figsize=(9, 4), layout="constrained")
+    for axes, (metric, title) in zip(panels, METRICS.items(), strict=True):
+        for entry in entries:
+            time_taken = entry.medians[threads]
+            if not entry.trained:
+                axes.axvline(time_taken, color="grey", linestyle=":")
+                label, beside = f"{entry.name} (time only) ", axes.get_xaxis_transform()
+                axes.text(time_taken, 0.02, label, rotation=90, ha="right", transform=beside)
+            elif metric in entry.scores:
+                place = (time_taken, entry.scores[metric])
+                axes.plot(*place, "o", color="C1" if entry.name.startswith("lookonce") else "C0")
+                above = (0, -12 if "size" in entry.options else 5)
+                axes.annotate(entry.name, place, above, textcoords="offset points", ha="center")
+        axes.set(xlabel=f"decoded photo to boxes, {threads} threads (ms)", ylabel=title)
+        axes.set_xscale("log", base=2)
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.margins(0.25, 0.1)
+        axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, metadata={"Date": None})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("coco", type=Path)
     parser.add_argument("voc", type=Path)
     parser.add_argument("peer", type=Path)
     parser.add_argument("models", nargs="*")
-    parser.add_argument("--untrained", nargs="+", default=[])
+    parser.add_argument("--untrained", nargs="+", default=[], help="models that are only timed")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[], help="for the default model")
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--plot", type=Path, help="also score each model, and plot the result")
     options = parser.parse_args()
-    dataset = lookonce.open_dataset(options.voc)
-    files = [sample.path for sample in dataset.split("test")[:FOLDER_PHOTOS]]
+    coco, voc = (lookonce.open_dataset(path) for path in (options.coco, options.voc))
+    files = [sample.path for sample in voc.split("test")[:FOLDER_PHOTOS]]
     photos = [read_image(path) for path in files[:TIMED_PHOTOS]]
 
     with tempfile.TemporaryDirectory() as scratch:
         entries = [
-            entry_of(model, model not in options.untrained, dataset.classes, Path(scratch))
+            entry_of(model, model not in options.untrained, voc.classes, Path(scratch))
             for model in ("default", str(options.peer), *options.models, *options.untrained)
         ]
+        entries += [Entry(f"lookonce, {size}", {"size": size}, True) for size in options.sizes]
         for threads in options.threads:
             time_photos(entries, Yolox(options.peer, threads), photos, threads, options.rounds)
         threads = options.threads[-1]
-        print(f"{threads} thread(s): images a second over a folder, start-up, its memory, mAP")
+        print(f"{threads} thread(s): images a second over a folder, start-up, its memory, scores")
         for entry in entries:
             rate = time_folder(entry, files, threads)
             start_up, memory = time_start_up(
                 files[0].read_bytes(), **entry.options, threads=threads
             )
             if options.plot and entry.trained:
-                entry.score = score(entry, dataset)
-            scored = "-" if entry.score is None else f"{entry.score:.1f}"
+                entry.scores = score(entry, {"coco": coco, "voc07": voc})
+            scored = " ".join(f"{entry.scores.get(metric, np.nan):4.1f}" for metric in METRICS)
             costs = f"{rate:4.0f} /s {start_up:5.0f} ms {memory or 0:4.0f} MB"
-            print(f"  {costs} {scored:>5}  {entry.name}")
+            print(f"  {costs} {scored}  {entry.name}")
     if options.plot:
         plot(entries, threads, options.plot)
 

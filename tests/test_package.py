@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import lookonce
+from lookonce.class_names import COCO_NAMES
 from lookonce.cli.bench import SAMPLE_PHOTO
 
 CORE_ONLY = """
@@ -56,11 +57,11 @@ lookonce.load()
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
 
 
-def test_the_wheel_holds_the_model_and_is_under_15_mb(tmp_path):
+def test_the_wheel_holds_the_model_and_is_under_20_mb(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=Path(__file__).parents[1], check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert sum(entry.file_size for entry in wheel.infolist()) < 15e6
+        assert sum(entry.file_size for entry in wheel.infolist()) < 20e6
         names = {Path(name).name for name in wheel.namelist()}
     assert {"model.onnx", "float.onnx", "weights.safetensors", "README.md"} <= names
     assert {"py.typed", "LICENSE"} <= names
@@ -69,6 +70,12 @@ def test_the_wheel_holds_the_model_and_is_under_15_mb(tmp_path):
 @pytest.mark.real_data
 def test_the_embedded_model_keeps_its_score(data):
     assert lookonce.evaluate(data / "voc07_test_slice", metric="voc07").map > 0.67
+
+
+def test_the_embedded_model_has_cocos_classes_and_takes_vocs_spellings():
+    assert lookonce.load().classes == COCO_NAMES
+    sofas = lookonce.load(classes=["sofa"], conf=0)(SAMPLE_PHOTO)
+    assert set(zip(sofas.labels, sofas.class_ids.tolist(), strict=True)) == {("couch", 57)}
 
 
 TAKEN_FOR_A_CAT = pytest.mark.xfail(reason="the model calls the dog a cat", strict=True)
