@@ -57,11 +57,11 @@ lookonce.load()
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["1"]
 
 
-def test_the_wheel_holds_the_model_and_is_under_20_mb(tmp_path):
+def test_the_wheel_holds_the_model_and_is_under_15_mb(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=Path(__file__).parents[1], check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        assert sum(entry.file_size for entry in wheel.infolist()) < 20e6
+        assert sum(entry.file_size for entry in wheel.infolist()) < 15e6
         names = {Path(name).name for name in wheel.namelist()}
     assert {"model.onnx", "float.onnx", "weights.safetensors", "README.md"} <= names
     assert {"py.typed", "LICENSE"} <= names
