@@ -91,6 +91,35 @@ def test_reconnecting_is_given_up(camera, slow):
             camera.on = False
 
 
+# The process lives on after Python, as it does for a moment while its libraries are unloaded.
+SLOW_EXIT = """
+import ctypes, sys, threading, time
+from lookonce.video.reader import VideoReader
+import av
+
+threading.Thread(target=list, args=[VideoReader(sys.argv[1])], daemon=True).start()
+sys.stdin.read()
+time.sleep(float(sys.argv[2]))
+libc = ctypes.CDLL(None)
+libc.__cxa_atexit(libc.usleep, ctypes.c_void_p(300_000), None)
+sys.exit(7)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it slows the exit through Linux's C library")
+@pytest.mark.parametrize("seconds", ["0.2", "0.25"])  # FFmpeg wakes every 0.1
+@pytest.mark.parametrize("stall_at", [0, 12], ids=["opening", "reading"])
+def test_a_program_exits_cleanly_while_a_camera_is_silent(stall_at, seconds):
+    with http_camera("mjpeg") as camera:
+        camera.stall_at = stall_at
+        command = [sys.executable, "-c", SLOW_EXIT, camera.url, seconds]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            while len(camera.sent) <= stall_at and process.poll() is None:
+                time.sleep(0.05)
+            _, errors = process.communicate()
+    assert (process.returncode, errors) == (7, b"")
+
+
 @pytest.mark.parametrize("camera", ["rtsp", "mjpeg"], indirect=True)
 def test_a_wrong_password_is_not_repeated(camera, slow):
     address = camera.url.replace(LOGIN, "admin:hunter2")

@@ -12,6 +12,7 @@ import av
 from av.container import InputContainer
 
 from lookonce.media.addresses import Address
+from lookonce.video.exiting import outlast_waiting_threads
 from lookonce.video.frames import VideoError
 
 TIMEOUT_SECONDS = 15.0
@@ -44,6 +45,7 @@ def open_container(source: Path | Address) -> InputContainer:
         if isinstance(source, Path):
             # With the prefix, a name such as "concat:a|b" is only a name.
             return _open(f"file:{source}", None, _FILE_OPTIONS)
+        outlast_waiting_threads()
         if source.camera is not None:
             return _open(*camera_input(source.camera))
         trusted = ssl.get_default_verify_paths().cafile
