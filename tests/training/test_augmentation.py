@@ -76,11 +76,13 @@ def test_grey_inputs_have_no_colour():
     assert (pixels == pixels[..., :1]).all() and pixels.std() > 10
 
 
-@pytest.mark.parametrize(("side", "is_sharpened"), [(128, True), (32, False)])
-def test_only_an_image_that_is_not_shrunk_is_sharpened(side, is_sharpened):
+@pytest.mark.parametrize(
+    ("side", "zoom", "is_sharpened"), [(128, 1, True), (32, 1, False), (32, 3, True)]
+)
+def test_only_an_image_that_is_not_shrunk_is_sharpened(side, zoom, is_sharpened):
     noise = np.random.default_rng(0).integers(96, 160, (64, 64, 3), np.uint8)
     example = Example(noise, np.empty((0, 4)), np.empty(0, int))
     recipes = [Recipe(colour=0, scale_jitter=1, hflip=False, sharpen=each) for each in (0, 4)]
-    views = [augment([example], side, each, np.random.default_rng(1)) for each in recipes]
+    views = [augment([example], side, each, np.random.default_rng(1), zoom) for each in recipes]
     plain, sharpened = (np.abs(np.diff(view.pixels.astype(int), axis=1)).mean() for view in views)
     assert sharpened > 1.2 * plain if is_sharpened else sharpened == plain

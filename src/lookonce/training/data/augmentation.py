@@ -106,16 +106,16 @@ def _paste(
     (left, top), (right, bottom) = np.maximum(low, corner), np.minimum(high, corner + size)
     x, y = corner
     shown = canvas[top:bottom, left:right]
+    is_soft = size.prod() > _CRISP_SHARE * math.prod(pixels.shape[:2])
     if zoom > 1:
         _draw_crop(pixels, shown, size, np.array([left - x, top - y]), flips)
     else:
-        is_soft = size.prod() > _CRISP_SHARE * math.prod(pixels.shape[:2])
         pixels = resize(pixels, *size.tolist())
-        if recipe.sharpen and is_soft:
-            pixels = _sharpened(pixels, random.uniform(0, recipe.sharpen))
         for axis in np.flatnonzero(flips).tolist():
             pixels = cv2.flip(pixels, 1 - axis)
         shown[:] = pixels[top - y : bottom - y, left - x : right - x]
+    if recipe.sharpen and is_soft and shown.size:
+        shown[:] = _sharpened(shown, random.uniform(0, recipe.sharpen))
     if grid is not None and features is not None:
         rows, down = _sampling(top, bottom, y, size[1], features.shape[0])
         columns, across = _sampling(left, right, x, size[0], features.shape[1])
