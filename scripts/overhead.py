@@ -51,8 +51,8 @@ def crops(
         path = folder / f"{sample.path.stem}-{row}.jpg"
         with Image.open(sample.path) as picture:
             picture.resize((SIDE, SIDE), box=(*low, *(low + side))).save(path, quality=95)
-        plain = np.zeros(kept.sum(), bool)
-        yield Sample(path, SIDE, SIDE, boxes[kept], sample.class_ids[kept], plain, plain)
+        labels = lookonce.Detections(boxes, np.ones(len(boxes)), sample.class_ids, CLASSES)
+        yield Sample.from_detections(path, SIDE, SIDE, labels[kept])
 
 
 def main(out: str, model: str, *sources: str) -> None:

@@ -11,11 +11,12 @@ from lookonce.boxes import iou
 from lookonce.importers.opening import from_graph
 from lookonce.inference.preprocess import preprocess
 from lookonce.metrics.calibration import Calibration
+from lookonce.metrics.voc import Curve
 from lookonce.runtime.session import open_session
 from lookonce.training.config.network import DEFAULT_BACKBONE, ArchOptions
 from lookonce.training.data.targets import Ignored, Targets
 from lookonce.training.distributed import Distributed
-from lookonce.training.export import Decoded, to_onnx
+from lookonce.training.export import Decoded, calibrated, to_onnx
 from lookonce.training.families import FAMILIES
 from lookonce.training.freezing import freeze
 from lookonce.training.learner import Learner
@@ -38,6 +39,14 @@ def build(arch, classes=3, **options):
     config = family.design(ArchOptions(arch, names, DEFAULT_BACKBONE, SHAPES, 320, **options))
     torch.manual_seed(0)
     return family.network(config, False), config
+
+
+def test_a_graph_gives_the_scores_that_its_confidence_was_chosen_on():
+    logits = torch.linspace(6, -9, 31)
+    raw = Curve(logits.sigmoid().numpy(), np.ones(31, bool), 31)
+    chosen_on = [curve.scores for curve in CALIBRATION.applied([raw] * 3)]
+    given = calibrated(logits[:, None], CALIBRATION).sigmoid()
+    np.testing.assert_allclose(given.T, chosen_on, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("arch", "options"), CASES)
