@@ -9,7 +9,7 @@ import torch
 import lookonce
 from lookonce.errors import TrainingError
 from lookonce.runtime.model import SAMPLE_PHOTO
-from lookonce.training.prototypes import class_means, fit_gate
+from lookonce.training.prototypes import Objects, fit_gate, prototypes_of
 from toys import SHAPES, shape_scene, write_voc
 
 QUICK = {"epochs": 1, "size": 64}
@@ -86,9 +86,16 @@ def test_the_gate_lets_new_objects_through_and_stops_known_ones():
     centres = torch.randn(5, 64, generator=random)
 
     def objects(class_ids):
-        return centres[class_ids] + torch.randn(len(class_ids), 64, generator=random)
+        embeddings = centres[class_ids] + torch.randn(len(class_ids), 64, generator=random)
+        return Objects(embeddings, class_ids, torch.ones(len(class_ids)))
 
     known, new = torch.arange(3).repeat(30), torch.tensor([3] * 100 + [4] * 10)
-    gate = fit_gate(objects(new), new - 3, class_means(objects(known), known, 4))
-    opened = [(objects(each) @ gate[:-1] + gate[-1] > 0).float().mean() for each in (known, new)]
-    assert opened[0] < 0.05 and opened[1] > 0.9
+    gate = fit_gate(objects(new), prototypes_of(objects(known), 4))
+    logits = [objects(each).embeddings @ gate[:-1] + gate[-1] for each in (known, new)]
+    assert (logits[0] > 0).float().mean() < 0.05 and (logits[1] > 0).float().mean() > 0.9
+
+
+def test_a_prototype_leans_to_the_large_objects_of_its_class():
+    embeddings = torch.tensor([[10.0, 0], [0, 10], [3, 4]])
+    objects = Objects(embeddings, torch.tensor([0, 0, 2]), torch.tensor([0.6, 0.2, 1e-7]))
+    np.testing.assert_allclose(prototypes_of(objects, 3), [[9, 1], [0, 0], [3, 4]], atol=1e-5)

@@ -9,12 +9,14 @@ FeTrIL, 2023), and a logistic regression, the gate, learns to tell the two apart
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lookonce.boxes import areas
 from lookonce.datasets import Sample
 from lookonce.errors import ImageError
 from lookonce.inference.preprocess import decode_for, preprocess
@@ -28,6 +30,14 @@ _LENGTH, _L2_PENALTY = 30.0, 5.0
 _DOUBTED_SHARE, _MAX_THRESHOLD = 0.05, 2.5
 _STEEPNESS = 2.0
 _PENALTY_WEIGHT = 2 / 3  # more loses new objects, and less lets known ones through
+
+
+class Objects(NamedTuple):
+    """N objects' (N, channels) embeddings, class ids, and areas as fractions of their images."""
+
+    embeddings: Tensor
+    class_ids: Tensor
+    areas: Tensor
 
 
 def embedding(features: Tensor) -> Tensor:
@@ -45,10 +55,11 @@ def gate_penalty(gate: Tensor, features: Tensor) -> Tensor:
 @torch.no_grad()
 def embed_objects(
     backbone: Backbone, samples: Sequence[Sample], description: Description, images: int
-) -> tuple[Tensor, Tensor]:
-    """The (N, channels) embeddings and (N,) class ids of the objects in `images` images a class."""
+) -> Objects:
+    """Those of `images` images a class."""
     seen, device = Counter[int](), backbone.mean.device
-    embeddings, class_ids = [torch.zeros(0, backbone.channels[-1])], list[int]()
+    embeddings = [torch.zeros(0, backbone.channels[-1])]
+    class_ids, shares = list[int](), list[float]()
     for index in np.random.default_rng(0).permutation(len(samples)):
         sample = samples[index]
         wanted = ~sample.crowd & np.array([seen[each] < images for each in sample.class_ids], bool)
@@ -62,19 +73,26 @@ def embed_objects(
             x, y = (centres / (sample.width, sample.height) * grid).astype(int).clip(0, grid - 1).T
             embeddings.append(cells[:, y, x].T)
             class_ids += sample.class_ids[wanted].tolist()
+            shares += (areas(sample.boxes[wanted]) / (sample.width * sample.height)).tolist()
             seen.update(set(sample.class_ids[wanted].tolist()))
-    return torch.cat(embeddings), torch.tensor(class_ids, dtype=torch.int64)
+    return Objects(torch.cat(embeddings), torch.tensor(class_ids).long(), torch.tensor(shares))
 
 
-def class_means(embeddings: Tensor, class_ids: Tensor, classes: int) -> Tensor:
-    """(classes, channels). A class with no objects has zeros."""
-    members = functional.one_hot(class_ids, classes).T.float()
-    return members @ embeddings / members.sum(1, keepdim=True).clamp(min=1)
+def prototypes_of(objects: Objects, classes: int) -> Tensor:
+    """(classes, channels). A small object counts for little: its embedding is of its background."""
+    return _class_means(objects, classes, objects.areas.square())
 
 
-def fit_gate(embeddings: Tensor, class_ids: Tensor, prototypes: Tensor) -> Tensor:
+def _class_means(objects: Objects, classes: int, weights: Tensor | float = 1.0) -> Tensor:
+    """A class with no objects has zeros."""
+    members = functional.one_hot(objects.class_ids, classes).T * weights
+    return functional.normalize(members, p=1, eps=1e-30) @ objects.embeddings
+
+
+def fit_gate(objects: Objects, prototypes: Tensor) -> Tensor:
     """`Trained.gate` for new objects, against known classes' (C, channels) `prototypes`."""
-    spread = embeddings - class_means(embeddings, class_ids, int(class_ids.max()) + 1)[class_ids]
+    embeddings, class_ids, _ = objects
+    spread = embeddings - _class_means(objects, int(class_ids.max()) + 1)[class_ids]
     known = prototypes[prototypes.any(1)].repeat(_STAND_INS, 1)
     random = torch.Generator().manual_seed(0)
     known += spread[torch.randint(len(spread), (len(known),), generator=random)]

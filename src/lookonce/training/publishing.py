@@ -24,7 +24,7 @@ from lookonce.training.export import to_onnx
 from lookonce.training.families import family_of
 from lookonce.training.families.family import Network
 from lookonce.training.keeping import Branched
-from lookonce.training.prototypes import class_means, embed_objects, fit_gate
+from lookonce.training.prototypes import embed_objects, fit_gate, prototypes_of
 from lookonce.training.stored import write_weights
 from lookonce.training.trained import Trained
 
@@ -94,8 +94,8 @@ class Publisher:
         images = max(2, round(images * min(1, DEFAULT_SIZE / description.size[0]) ** 2))
         objects = embed_objects(network.backbone, self.splits.train, description, images)
         known = [each.prototypes for each in model.branches() if each.prototypes is not None]
-        gate = fit_gate(*objects, torch.cat(known)) if known and len(objects[0]) else None
-        return replace(model, prototypes=class_means(*objects, classes), gate=gate)
+        gate = fit_gate(objects, torch.cat(known)) if known and len(objects.areas) else None
+        return replace(model, prototypes=prototypes_of(objects, classes), gate=gate)
 
     def _predict(self, detector: Detector, damaged: set[Sample]) -> list[Detections]:
         """What it finds in `val`, less the classes that an image's dataset does not label.
