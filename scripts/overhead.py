@@ -19,6 +19,7 @@ import lookonce
 from lookonce.boxes import areas
 from lookonce.class_names import COCO_NAMES
 from lookonce.datasets import Dataset, Sample, write_dataset
+from lookonce.media.images import read_image
 
 # These may be in view without a label. All other classes are listed, and so are background.
 UNLABELLED = {"person", "bicycle", "motorcycle", "traffic light", "stop sign", "bench", "train"}
@@ -41,6 +42,7 @@ def crops(
     sample: Sample, count: int, folder: Path, random: np.random.Generator
 ) -> Iterator[Sample]:
     sides, extent = np.sqrt(areas(sample.boxes)), np.array([sample.width, sample.height])
+    picture = Image.fromarray(read_image(sample.path))
     for row in random.permutation(np.flatnonzero(sides >= MIN_OBJECT))[:count]:
         side = min(sides[row] * random.uniform(2, 4.5), *extent)
         centre = sample.boxes[row].reshape(2, 2).mean(axis=0)
@@ -49,8 +51,7 @@ def crops(
         boxes = whole.clip(0, SIDE)
         kept = areas(boxes) >= MIN_VISIBLE * areas(whole)
         path = folder / f"{sample.path.stem}-{row}.jpg"
-        with Image.open(sample.path) as picture:
-            picture.resize((SIDE, SIDE), box=(*low, *(low + side))).save(path, quality=95)
+        picture.resize((SIDE, SIDE), box=(*low, *(low + side))).save(path, quality=95)
         labels = lookonce.Detections(boxes, np.ones(len(boxes)), sample.class_ids, CLASSES)
         yield Sample.from_detections(path, SIDE, SIDE, labels[kept])
 
