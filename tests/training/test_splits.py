@@ -72,5 +72,5 @@ def test_what_would_mislead_is_said_before_training(tmp_path, caplog):
         root = write_voc(tmp_path / "data", scenes)
         tell = lambda *_: said.append(caplog.text)  # noqa: E731
         lookonce.train(root, tmp_path / "run", epochs=1, size=64, progress=tell)
-    for words in ("no boxes of otter", "in both splits", "drops these", "person"):
+    for words in ("no boxes of otter", "in both splits", "drops these", "bicycle"):
         assert words in said[0]
