@@ -19,7 +19,7 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _LOGGED_PROGRESS_SECONDS = 30
-_OTHER_FLAGS = {"start": "--from", "overrides": "--set"}
+_OTHER_FLAGS = {"start": "--from", "overrides": "--set", "api_key": "--api-key or LOOKONCE_API_KEY"}
 
 
 def printable(text: str) -> str:

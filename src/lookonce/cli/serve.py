@@ -6,7 +6,7 @@ from typer import Option
 
 import lookonce
 from lookonce.cli.options import Cfg, Conf, Iou, ModelName, Names, Provider, Size, Threads
-from lookonce.errors import LookonceError, needs_extra
+from lookonce.errors import needs_extra
 from lookonce.inference.postprocess import MAX_DETECTIONS
 from lookonce.media.pixels import stop_opencv_threads
 from lookonce.server.settings import Settings
@@ -70,8 +70,4 @@ def command(
         names=names,
     )
     stop_opencv_threads()
-    try:
-        serve(detector, host, port, settings)
-    except LookonceError as error:
-        key = "`api_key=`"
-        raise LookonceError(str(error).replace(key, f"{key} or LOOKONCE_API_KEY")) from None
+    serve(detector, host, port, settings)
