@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 import lookonce
-from lookonce.boxes import areas
+from lookonce.boxes import areas, cut_to
 from lookonce.class_names import COCO_NAMES
 from lookonce.datasets import Dataset, Sample, write_dataset
 from lookonce.media.images import read_image
@@ -26,7 +26,7 @@ UNLABELLED = {"person", "bicycle", "motorcycle", "traffic light", "stop sign", "
 CLASSES = tuple(name for name in COCO_NAMES if name not in UNLABELLED)
 VEHICLES = ("car", "truck", "bus")
 CROPS = {"train": 4, "val": 1}  # of a picture, at most
-SIDE, MIN_OBJECT, MIN_VISIBLE, VAL_IMAGES = 320, 48, 0.25, 10
+SIDE, MIN_OBJECT, VAL_IMAGES = 320, 48, 10
 
 
 def classified(sample: Sample, labeller: lookonce.Detector | None) -> Sample:
@@ -47,9 +47,7 @@ def crops(
         side = min(sides[row] * random.uniform(2, 4.5), *extent)
         centre = sample.boxes[row].reshape(2, 2).mean(axis=0)
         low = (centre - side * random.uniform(0.2, 0.8, 2)).clip(0, extent - side)
-        whole = (sample.boxes - np.tile(low, 2)) * SIDE / side
-        boxes = whole.clip(0, SIDE)
-        kept = areas(boxes) >= MIN_VISIBLE * areas(whole)
+        boxes, kept = cut_to((sample.boxes - np.tile(low, 2)) * SIDE / side, (0, 0, SIDE, SIDE))
         path = folder / f"{sample.path.stem}-{row}.jpg"
         picture.resize((SIDE, SIDE), box=(*low, *(low + side))).save(path, quality=95)
         labels = lookonce.Detections(boxes, np.ones(len(boxes)), sample.class_ids, CLASSES)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookonce import Detections, iou, nms
+from lookonce.boxes import cut_to
 
 
 @pytest.mark.parametrize(
@@ -83,3 +84,10 @@ def test_detections_are_indexed_like_arrays():
         Detections([(0, 0, 1, 1)], [], [], ())
     with pytest.raises(ValueError, match="class ids"):
         Detections([(0, 0, 1, 1)], [1], [2], ("cat",))
+
+
+def test_a_box_stays_in_a_window_that_holds_a_quarter_of_it():
+    boxes = np.array([[12.0, 22, 14, 24], [8, 18, 12, 22], [7, 18, 12, 22], [0, 0, 5, 5]])
+    visible, kept = cut_to(boxes, (10, 20, 30, 50))
+    assert visible[:3].tolist() == [[12, 22, 14, 24], [10, 20, 12, 22], [10, 20, 12, 22]]
+    assert kept.tolist() == [True, True, False, False]

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Indices = NDArray[np.int64]
 
+MIN_VISIBLE = 0.25
+"""The share of a box that must be in a crop for it to stay a label there."""
 # NMS compares this many candidates at a time, so its memory does not grow with their square.
 _NMS_BLOCK = 128
 
@@ -28,6 +30,13 @@ def areas(boxes: Floats) -> Floats:
     """(N, 4) -> (N,). A box whose corners are swapped has no area."""
     sides = np.maximum(boxes[:, 2:] - boxes[:, :2], 0)
     return sides[:, 0] * sides[:, 1]
+
+
+def cut_to(boxes: Floats, window: ArrayLike) -> tuple[Floats, NDArray[np.bool_]]:
+    """(N, 4) boxes clipped to a `window`, and which keep `MIN_VISIBLE` of their area in it."""
+    low, high = np.reshape(window, (2, 2))
+    visible = boxes.reshape(-1, 2, 2).clip(low, high).reshape(-1, 4)
+    return visible, areas(visible) >= MIN_VISIBLE * areas(boxes)
 
 
 def to_centres(boxes: Floats) -> Floats:

@@ -8,16 +8,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookonce.boxes import Floats, Indices, areas
+from lookonce.boxes import Floats, Indices, cut_to
 from lookonce.inference.preprocess import MAX_ASPECT_RATIO
 from lookonce.media.pixels import Pixels, resize
 from lookonce.training.config.recipe import Recipe
 
 FEATURE_STRIDE = 16
 _GREY = 114
-# A box is dropped when less than this share of it is in view, or it is thinner than this.
-_MIN_VISIBLE = 0.25
-_MIN_PIXELS = 1.0
+_MIN_PIXELS = 1.0  # a thinner box is dropped
 _TILE_SCALE = 0.8  # a mosaic's images are drawn smaller, so that more of their objects stay whole
 _CRISP_SHARE = 0.7  # of its own pixels, under which a shrunken image needs no sharpening
 _AIMED_CROPS = 0.65  # the rest fall anywhere, so that all kinds of background are seen
@@ -121,9 +119,7 @@ def _paste(
         columns, across = _sampling(left, right, x, size[0], features.shape[1])
         grid[rows, columns] = across @ np.tensordot(down, features, 1)
 
-    whole = (boxes.reshape(-1, 2, 2) * size + corner).reshape(-1, 4)
-    visible = whole.reshape(-1, 2, 2).clip(low, high).reshape(-1, 4)
-    kept = areas(visible) >= _MIN_VISIBLE * areas(whole)
+    visible, kept = cut_to((boxes.reshape(-1, 2, 2) * size + corner).reshape(-1, 4), window)
     kept &= (visible[:, 2:] - visible[:, :2]).min(axis=1) >= _MIN_PIXELS
     objects = np.flatnonzero(kept[: len(class_ids)])
     regions = zip(visible[len(class_ids) :], (classes for _, classes in ignored), strict=True)
