@@ -64,6 +64,13 @@ def test_every_frame_comes_in_order_at_its_time(tmp_path, annotate, name, codec,
     assert (len(copies), duration) == (12, pytest.approx(12 / 25, abs=1e-3))
 
 
+def test_a_rate_is_an_exact_number_that_can_be_rounded(tmp_path):
+    clip = write_clip(tmp_path / "a.mp4", 12, Fraction(30000, 1001))
+    with lookonce.VideoReader(clip) as reader:
+        rate = reader.decoder.rate
+    assert (rate, round(rate)) == (Fraction(30000, 1001), 30)
+
+
 def test_a_frame_as_json(tmp_path, detector):
     clip = write_clip(tmp_path / "a.mp4", 6)
     last = list(detect_video(str(clip), detector))[-1]

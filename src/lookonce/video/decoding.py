@@ -77,8 +77,8 @@ class Decoder:
         self.live = isinstance(source, Address) and not self._has_an_end()
         self.duration = None if self.live else (container.duration or 0) / av.time_base or None
         self.has_sound = self._audio is not None
-        self.rate = self._video.guessed_rate or Fraction(25)
-        self.pixel_aspect = self._stored_aspect = self._video.sample_aspect_ratio or Fraction(1)
+        self.rate = _fraction(self._video.guessed_rate or 25)
+        self.pixel_aspect = self._stored_aspect = _fraction(self._video.sample_aspect_ratio or 1)
         # Decoding several frames at once is faster, but holds each of them back.
         self._video.codec_context.thread_type = "SLICE" if self.live else "AUTO"
         self._video.codec_context.options["max_pixels"] = str(MAX_FRAME_PIXELS)
@@ -209,6 +209,11 @@ class Decoder:
                 "save it as H.264 with BT.709 colours"
             ) from None
         return turn_upright(np.ascontiguousarray(rgb), orientation)
+
+
+def _fraction(ratio: "av.AVRational | Fraction | int") -> Fraction:
+    """PyAV's own ratios cannot be rounded or formatted."""
+    return Fraction(ratio.numerator, ratio.denominator)
 
 
 def _decode(packet: "av.Packet[Any]") -> list[Any] | None:
