@@ -124,7 +124,7 @@ def best_threshold(per_class: Sequence[Curve]) -> tuple[float, float] | None:
     curve = pooled(per_class)
     if not curve.hits.any():
         return None
-    following = np.append(curve.scores[1:], 0)
+    following = np.append(curve.scores[1:].astype(np.float64), 0)
     f1 = np.where(curve.scores == following, 0, curve.f1)  # no threshold parts equal scores
     last = int(f1.argmax())
     return float(curve.scores[last] + following[last]) / 2, float(f1[last])
