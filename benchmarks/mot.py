@@ -27,7 +27,7 @@ class Sequence:
     size: tuple[int, int]
 
     @classmethod
-    def read(cls, folder: Path) -> "Sequence":
+    def read(cls, folder: Path) -> Sequence:
         parser = configparser.ConfigParser()
         parser.read(folder / "seqinfo.ini")
         info = parser["Sequence"]
@@ -56,7 +56,7 @@ class Sequence:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "tracker", "data", f"{name}.txt")
             path.parent.mkdir(parents=True)
-            path.write_text("".join(map(_lines, range(1, self.length + 1), tracked)))
+            path.write_text("".join(map(_lines, range(1, self.length + 1), tracked, strict=True)))
             dataset = MotChallenge2DBox(
                 {
                     "GT_FOLDER": str(self.folder.parent),

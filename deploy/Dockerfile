@@ -2,14 +2,14 @@
 #   docker build -f deploy/Dockerfile -t lookonce .
 #   docker build -f deploy/Dockerfile -t lookonce-camera --target camera .
 
-FROM python:3.13-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
 RUN python -m venv /opt/lookonce \
     && /opt/lookonce/bin/pip install --no-cache-dir ".[serve,video,heic]"
 
-FROM python:3.13-slim AS base
+FROM python:3.14-slim AS base
 COPY --from=build /opt/lookonce /opt/lookonce
 ENV PATH=/opt/lookonce/bin:$PATH
 RUN install -d -o 10001 -g 10001 /data

@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def prefetch(
+def prefetch[Item, Result](
     work: Callable[[Item], Result], items: Iterable[Item], threads: int = 1, ahead: int = 0
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """`map(work, items)`, in order, on other threads that stay up to `ahead` items ahead.
 
     That is by default one for each thread; more keeps them busy when some items take longer.
@@ -38,7 +34,7 @@ def prefetch(
         pool.shutdown(cancel_futures=True)
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batched[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """Lists of `size` items, and then the rest, which come first if `items` raises."""
     batch: list[Item] = []
     try:

@@ -64,7 +64,10 @@ def devkit(truths, detections):
     for image, box, _ in sorted(detections, key=lambda detection: -detection[2]):
         best, choice = 0, None
         for index, (place, truth, _) in enumerate(truths):
-            shared = area(*map(max, box[:2], truth[:2]), *map(min, box[2:], truth[2:]))
+            shared = area(
+                *map(max, box[:2], truth[:2], strict=True),
+                *map(min, box[2:], truth[2:], strict=True),
+            )
             overlap = Fraction(shared, area(*box) + area(*truth) - shared)
             if place == image and overlap > best:
                 best, choice = overlap, index

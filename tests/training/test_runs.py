@@ -195,6 +195,15 @@ def test_worker_processes_change_no_result_even_across_a_resume(few_shapes, unbr
     assert weights(tmp_path) == weights(unbroken)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems cannot fork workers")
+def test_a_script_with_workers_needs_no_main_guard(few_shapes, tmp_path):
+    script, run = tmp_path / "script.py", tmp_path / "run"
+    call = f"lookonce.train({str(few_shapes)!r}, {str(run)!r}, workers=1, **{QUICK!r})"
+    script.write_text(f"import lookonce\nprint('began', flush=True)\n{call}\n")
+    result = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (0, "began\n"), result.stderr
+
+
 def test_a_deleted_image_stops_no_run_and_no_resume(few_shapes, tmp_path, monkeypatch, caplog):
     monkeypatch.setattr(batches, "CACHE_BYTES", 0)
     root = shutil.copytree(few_shapes, tmp_path / "data")

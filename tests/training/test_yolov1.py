@@ -53,7 +53,7 @@ def test_dont_care_numbers_change_no_loss_and_no_gradient(junk):
     clean = outcome(predictions, labels)
     dont_care = (labels[..., :1] == 0) & (torch.arange(12) != 0) & (torch.arange(12) != 5)
     dirty = outcome(predictions.masked_fill(dont_care, junk), labels.masked_fill(dont_care, junk))
-    assert all(map(torch.equal, clean, dirty))
+    assert all(map(torch.equal, clean, dirty, strict=True))
     assert not clean[1][dont_care].any()
 
 

@@ -60,7 +60,7 @@ def test_dont_care_labels_change_no_loss_and_no_gradient(junk):
         return terms, torch.autograd.grad(terms.sum(), inputs)[0]
 
     clean = outcome(labels)
-    assert all(map(torch.equal, clean, outcome(labels.masked_fill(dont_care, junk))))
+    assert all(map(torch.equal, clean, outcome(labels.masked_fill(dont_care, junk)), strict=True))
     assert not clean[1][dont_care].any()
 
 

@@ -31,9 +31,7 @@ class Outputs:
     crops: CropWriter | None
     shown: bool
 
-    def detect_photos(
-        self, jobs: Sequence[Job], detector: Detector
-    ) -> Generator[Result, None, None]:
+    def detect_photos(self, jobs: Sequence[Job], detector: Detector) -> Generator[Result]:
         """Each photo's result, once its files are written. Its pixels are those to show."""
         photos = input_paths(jobs)
         if not (self.crops or self.shown or jobs[0].out):

@@ -3,7 +3,7 @@
 import os
 import re
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
@@ -42,8 +42,6 @@ from lookonce.tracking import Counter, Line, Zone
 from lookonce.video.frames import RECONNECT_SECONDS
 from lookonce.video.reader import VIDEO_SUFFIXES
 from lookonce.views.counts import EventLog
-
-AnyRegion = TypeVar("AnyRegion", Line, Zone)
 
 
 def command(
@@ -125,7 +123,7 @@ def command(
     raise Exit(1 if failures else 0)
 
 
-def _regions(
+def _regions[AnyRegion: (Line, Zone)](
     kind: type[AnyRegion], texts: list[str] | None, sources: int
 ) -> dict[int, list[AnyRegion]]:
     """Each source's regions, by its number. `NAME@2=...` is for the second alone."""

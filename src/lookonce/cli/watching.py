@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import typer
 
@@ -26,8 +26,6 @@ from lookonce.views.video import write_frames
 
 if TYPE_CHECKING:
     from lookonce.server.live import LivePage
-
-AnyFrame = TypeVar("AnyFrame", bound=DetectedFrame)
 
 
 @dataclass(frozen=True)
@@ -61,7 +59,7 @@ class Watcher:
         read_together(videos, attempt)
         return len(failures)
 
-    def play(
+    def play[AnyFrame: DetectedFrame](
         self,
         job: Job,
         video: VideoReader,
@@ -87,7 +85,9 @@ class Watcher:
                 progress(frame.progress or 0, f"frame {frame.index}")
 
 
-def _reported(frames: Iterable[AnyFrame], report: Callable[[AnyFrame], None]) -> Iterator[AnyFrame]:
+def _reported[AnyFrame: DetectedFrame](
+    frames: Iterable[AnyFrame], report: Callable[[AnyFrame], None]
+) -> Iterator[AnyFrame]:
     for frame in frames:
         report(frame)
         yield frame

@@ -52,7 +52,7 @@ def check_destination(to: str, out: StrPath) -> Path:
         raise DatasetError(f"no format {to!r} to write; choose from: {', '.join(_WRITERS)}")
     try:
         out = Path(out).resolve(strict=Path(out).is_symlink())
-    except (OSError, RuntimeError):
+    except OSError:
         raise DatasetError(f"{out}: is a link that leads nowhere; give a new folder") from None
     # A new file system has its lost+found, and a killed run leaves its hidden folder.
     if out.exists() and (

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,6 @@ from lookonce.detections import Detections
 from lookonce.errors import DatasetError
 
 SPLITS = ("train", "val", "test")
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -130,7 +129,7 @@ def labellers(samples: Iterable[Sample]) -> str | None:
     return ", ".join(sorted({each.labelled_by for each in samples if each.labelled_by})) or None
 
 
-def evenly_spaced(samples: Sequence[Item], limit: int) -> list[Item]:
+def evenly_spaced[Item](samples: Sequence[Item], limit: int) -> list[Item]:
     """Up to `limit` of `samples`, from all along the list."""
     count = min(limit, len(samples))
     return [samples[index * len(samples) // count] for index in range(count)]

@@ -58,7 +58,7 @@ def marked(dataset: Dataset) -> Dataset:
             return _with_doubts(sample, listed[sample.path], dataset)
 
         return replace(dataset, splits={k: list(map(mark, v)) for k, v in dataset.splits.items()})
-    except (ValueError, TypeError, KeyError, AttributeError):
+    except ValueError, TypeError, KeyError, AttributeError:
         raise DatasetError(f"{file}: is damaged; copy it again") from None
 
 

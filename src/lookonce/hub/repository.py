@@ -90,7 +90,7 @@ def _download(repository: str, revision: str | None, name: str) -> Path | None:
 def _read_json(file: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(file.read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ModelError(f"{file}: is damaged; copy it again") from None
 
 

@@ -40,7 +40,7 @@ def recognise(model: ModelProto, session: Any) -> Recognised:
     size, multiple = _input_size(session, metadata)
     names = _names(metadata)
     (given,) = session.get_inputs()
-    grey = np.full((1, 3, size[1], size[0]), 0.5, _FLOATS[given.type])
+    grey: Floats = np.full((1, 3, size[1], size[0]), 0.5, _FLOATS[given.type])
     output, *others = session.run(None, {given.name: grey})
     # YOLOv5's older exports also give their three raw heads.
     if np.ndim(output) != 3 or any(np.ndim(other) != 5 for other in others):
@@ -78,7 +78,7 @@ def _input_size(session: Any, metadata: dict[str, str]) -> tuple[tuple[int, int]
 def _literal(metadata: dict[str, str], key: str) -> Any:
     try:
         return ast.literal_eval(metadata.get(key, "None"))
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         raise ModelError(f"the {key!r} in its metadata is damaged; export it again") from None
 
 

@@ -73,7 +73,7 @@ def blurred(pixels: Pixels, boxes: Floats) -> Pixels:
 
 def blur_frames(
     frames: Iterable[Frame], detector: Detector, share: float = 1.0
-) -> Generator[DetectedFrame, None, None]:
+) -> Generator[DetectedFrame]:
     """The stage that finds and blurs: `detect_frames`, with the objects hidden in the pixels.
 
     So are faint ones, and those that a frame has just lost. Its detections are `detector`'s own,

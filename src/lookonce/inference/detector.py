@@ -142,7 +142,7 @@ class Detector:
 
     def stream(
         self, sources: Sources, *, pixels: bool = False, name: str | None = None, bgr: bool = False
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """A result for each image of a folder, a list or any iterable, in order, on all cores.
 
             for result in detector.stream("holiday"):

@@ -83,7 +83,7 @@ class Pipeline:
         """One image, on the calling thread. Raises `ImageError` if it cannot be read."""
         return self._run(partial(self._start, image, name))
 
-    def stream(self, sources: Sources, keep: bool = False) -> Generator[Result, None, None]:
+    def stream(self, sources: Sources, keep: bool = False) -> Generator[Result]:
         """See `Detector.stream`."""
         jobs, threads = self._jobs(sources, keep), self.model.threads
         if self.tile:  # one picture in memory at a time; its tiles are large enough for all cores

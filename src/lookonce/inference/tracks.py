@@ -28,23 +28,19 @@ class CountedFrame(DetectedFrame):
         """Plain values, as `lookonce track --json` prints them."""
         return super().to_json() | {"events": [event.to_json() for event in self.events]}
 
-    def closing(self, counter: Counter) -> "CountedFrame":
+    def closing(self, counter: Counter) -> CountedFrame:
         """After a loop was broken off at this frame: no objects, and the events that end them."""
         nothing = Detections.empty(self.detections.classes)
         return replace(self, detections=nothing, events=tuple(counter.finish()))
 
 
-def track_frames(
-    frames: Iterable[DetectedFrame], tracker: Tracker
-) -> Generator[DetectedFrame, None, None]:
+def track_frames(frames: Iterable[DetectedFrame], tracker: Tracker) -> Generator[DetectedFrame]:
     """The stage that tracks: each frame with only its confirmed objects, which have `track_ids`."""
     for frame in frames:
         yield replace(frame, detections=tracker.update(frame.detections, time=frame.time))
 
 
-def count_frames(
-    frames: Iterable[DetectedFrame], counter: Counter
-) -> Generator[CountedFrame, None, None]:
+def count_frames(frames: Iterable[DetectedFrame], counter: Counter) -> Generator[CountedFrame]:
     """The stage that counts: each tracked frame with its events, once `counter` has had it.
 
     A recording's last frame also has the events that end the visits still under way.
@@ -103,7 +99,7 @@ def track_video(
     every: float | None = None,
     reconnect: float = RECONNECT_SECONDS,
     blur: bool = False,
-) -> Generator[CountedFrame, None, None]:
+) -> Generator[CountedFrame]:
     """`detect_video`, with ids for the objects, and the events of `counter`'s lines and zones.
 
         counter = Counter([Line.parse("gate=0,216,768,216")])

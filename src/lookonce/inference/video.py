@@ -29,9 +29,7 @@ class DetectedFrame(Frame):
         return record(self.source, self.size, self.detections, **when)
 
 
-def detect_frames(
-    frames: Iterable[Frame], detector: Detector
-) -> Generator[DetectedFrame, None, None]:
+def detect_frames(frames: Iterable[Frame], detector: Detector) -> Generator[DetectedFrame]:
     """The stage that finds objects: each frame with its detections, in order, on all cores."""
     frames = iter(frames)
     first = next(frames, None)
@@ -68,7 +66,7 @@ def detect_video(
     *,
     every: float | None = None,
     reconnect: float = RECONNECT_SECONDS,
-) -> Generator[DetectedFrame, None, None]:
+) -> Generator[DetectedFrame]:
     """The frames of a file, an RTSP or HTTP address or a webcam's number, with their detections.
 
         for frame in detect_video("clip.mp4", detector):

@@ -1,7 +1,6 @@
 """Choosing the frames of a video that differ most, in one pass and in bounded space."""
 
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -9,7 +8,6 @@ from numpy.typing import NDArray
 
 from lookonce.media.pixels import Pixels, resize
 
-Item = TypeVar("Item")
 Thumbnail = NDArray[np.int16]
 
 _SIDE = 64
@@ -31,7 +29,7 @@ def _distances(one: Thumbnail, others: Thumbnail) -> NDArray[np.int64]:
 
 
 @dataclass
-class VariedFrames(Generic[Item]):
+class VariedFrames[Item]:
     """Items, in order, that stand for frames which are all unlike each other.
 
     Thinning is farthest-point sampling (Gonzalez, 1985), and raises the bar for later frames.

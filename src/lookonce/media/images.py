@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeGuard, TypeVar
+from typing import IO, Any, TypeGuard
 
 import cv2
 import numpy as np
@@ -39,7 +39,6 @@ _STRIP_PIXELS = 1_000_000
 _PEAK_BYTES = {"JPEG": 7.5, "MPO": 7.5, "PNG": 7.5, "BMP": 7.5, "TIFF": 12, "WEBP": 17}
 _PEAK_BYTES_OTHERWISE = 24
 _PEAK_BYTES_DEEP = 44
-_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,12 +188,12 @@ def _padded(file: IO[bytes]) -> IO[bytes]:
     return io.BytesIO(file.read() + b"\xff\x00" * 8) if unfinished else file
 
 
-def _read(file: IO[bytes], use: Callable[[ImageFile.ImageFile], _Result]) -> _Result:
+def _read[Result](file: IO[bytes], use: Callable[[ImageFile.ImageFile], Result]) -> Result:
     try:
         return use(_open(file))
     except TooLargeError:
         raise
-    except (ValueError, ImageError):
+    except ValueError, ImageError:
         # Pillow refuses a whole PNG for a profile or a comment that is large or damaged.
         file.seek(0)
         if file.read(len(_PNG_SIGNATURE)) != _PNG_SIGNATURE:

@@ -46,7 +46,7 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Collection[Path] =
             "passed over %s, in a format that is not read; use JPEG or PNG", some_of(unread, 1)
         )
         found = [each for each in found if each.path.suffix.lower() in suffixes]
-    if any(_real(path).is_relative_to(_real(folder)) for folder in skip):
+    if any(path.resolve().is_relative_to(folder.resolve()) for folder in skip):
         found = [each for each in found if not is_own(each.path)]
     if not found:
         raise LookonceError(f"{source}: no images found there; check the path")
@@ -56,7 +56,7 @@ def find_inputs(source: str, suffixes: Collection[str], skip: Collection[Path] =
 def files_below(folder: Path, suffixes: Collection[str], skip: Collection[Path] = ()) -> list[Path]:
     """The files with `suffixes` at any depth, in order. Links are followed, each folder once."""
     found: list[Path] = []
-    visited = {_real(folder), *map(_real, skip)}
+    visited = {folder.resolve(), *map(Path.resolve, skip)}
 
     def fail(error: OSError) -> None:
         raise error
@@ -64,7 +64,7 @@ def files_below(folder: Path, suffixes: Collection[str], skip: Collection[Path] 
     for parent, folders, files in os.walk(folder, onerror=fail, followlinks=True):
         unvisited = []
         for name in sorted(folders):
-            if not name.startswith(".") and (real := _real(Path(parent, name))) not in visited:
+            if not name.startswith(".") and (real := Path(parent, name).resolve()) not in visited:
                 visited.add(real)
                 unvisited.append(name)
         folders[:] = unvisited
@@ -83,9 +83,9 @@ class OutputPaths:
     def __init__(self, out: Path, inputs: Iterable[Path] = ()) -> None:
         if os.path.lexists(out) and not os.path.isdir(out):  # noqa: PTH112
             raise LookonceError(f"{out}: is not a folder; give a folder, or a new name for one")
-        self._out, self._taken = out, {str(_real(path)).casefold() for path in inputs}
+        self._out, self._taken = out, {str(path.resolve()).casefold() for path in inputs}
         self._numbers: dict[Path, int] = {}
-        self._real_folder = cache(_real)
+        self._real_folder = cache(Path.resolve)
 
     def take(self, name: Path) -> Path:
         path, number = self._out / name, self._numbers.get(name, 1)
@@ -96,8 +96,3 @@ class OutputPaths:
             self._numbers[name] = number
         self._taken.add(key)
         return path
-
-
-def _real(path: Path) -> Path:
-    """`path.resolve()`, which before Python 3.13 raises for a link to itself."""
-    return Path(os.path.realpath(path))

@@ -126,7 +126,8 @@ def _match(images: Indices, boxes: Floats, truths: _Truths, wanted: Mask) -> tup
     hits, matched = np.zeros((2, *shape, len(boxes)), bool)
     free = np.ones((*shape, len(truths.boxes)), bool)
     for turn in np.unique(turns):
-        asking, offered, overlap = (x[turns == turn] for x in (detections, objects, overlaps))
+        now = turns == turn
+        asking, offered, overlap = detections[now], objects[now], overlaps[now]
         count = len(asking)
         appeal = np.arange(count) + count * wanted[:, None, offered]
         appeal = np.where(free[..., offered] & (overlap >= _IOUS[:, None]), appeal, -1)

@@ -48,5 +48,5 @@ def _held_out(model_file: Path | None) -> list[Path]:
         return []
     try:
         return [Path(path) for path in json.loads(file.read_bytes()).get("held_out", ())]
-    except (ValueError, TypeError, AttributeError):
+    except ValueError, TypeError, AttributeError:
         raise ModelError(f"{file}: is damaged; name the split to score with `split=`") from None

@@ -41,7 +41,8 @@ def give_fourth_channel(graph: GraphProto) -> None:
     kernels = wiring.constant(first.input[1])
     if kernels.shape[1:2] != (3,):
         return
-    source, mean, fill = first.input[0], np.zeros((3, 1, 1), np.float32), 0
+    source, fill = first.input[0], 0
+    mean: Floats = np.zeros((3, 1, 1), np.float32)
     if normalisation := _normalisation(wiring, source):
         mean, std = normalisation
         source, kernels, fill = "images", kernels / std, 1

@@ -88,7 +88,7 @@ class Model:
             self._one_thread_session = self._one_thread_session or open_session(self.graph, 1)
         return self._one_thread_session
 
-    def described(self, description: Description) -> "Model":
+    def described(self, description: Description) -> Model:
         """The same network with another description, in its graph too."""
         return Model(with_description(self.graph, description), description, self.session)
 

@@ -12,7 +12,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
@@ -30,8 +30,6 @@ from lookonce.server.settings import Settings
 from lookonce.tracking import Counter
 from lookonce.views.counts import describe_counts, describe_labels
 from lookonce.views.video import Draw, draw_frame
-
-AnyFrame = TypeVar("AnyFrame", bound=DetectedFrame)
 
 PAGE = Path(__file__).parent / "live_page"
 MAX_SIDE = 1280
@@ -80,13 +78,13 @@ class LivePage:
         self._opened = self._ended = False
         self._end_seen = threading.Event()
 
-    def show(
+    def show[AnyFrame: DetectedFrame](
         self,
         frames: Iterable[AnyFrame],
         draw: Callable[[AnyFrame], Pixels] = draw_frame,
         counter: Counter | None = None,
         number: int | None = None,
-    ) -> Generator[AnyFrame, None, None]:
+    ) -> Generator[AnyFrame]:
         """The stage that shows: `frames` as they are, a recording's no faster than it plays.
 
         counter: whose counts, lines and zones go with the pictures.

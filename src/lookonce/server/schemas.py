@@ -1,6 +1,6 @@
 """The fields that requests take and answers hold, which also make the OpenAPI document."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from fastapi import HTTPException
 from pydantic import BaseModel, Field, ValidationError
@@ -69,10 +69,7 @@ class Error(BaseModel):
     error: str
 
 
-Chosen = TypeVar("Chosen", bound=Options)
-
-
-def parse(kind: type[Chosen], fields: dict[str, str]) -> Chosen:
+def parse[Chosen: Options](kind: type[Chosen], fields: dict[str, str]) -> Chosen:
     """Options from a query and a form, in which an empty field is one that was left out."""
     try:
         return kind.model_validate({name: value for name, value in fields.items() if value})

@@ -4,9 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
-
-Answer = TypeVar("Answer")
+from typing import Any
 
 
 class WarmThreads:
@@ -17,7 +15,7 @@ class WarmThreads:
         self._waiting: deque[tuple[Future[Any], Callable[[], Any]]] = deque()
         self._lock = threading.Lock()
 
-    def submit(self, work: Callable[[], Answer]) -> Future[Answer]:
+    def submit[Answer](self, work: Callable[[], Answer]) -> Future[Answer]:
         job: Future[Answer] = Future()
         with self._lock:
             self._waiting.append((job, work))

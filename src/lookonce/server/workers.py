@@ -15,7 +15,7 @@ from lookonce.media.images import decoding_bytes
 from lookonce.server.forms import Form
 from lookonce.server.memory import DecodingMemory
 from lookonce.server.settings import MEGABYTE, Settings
-from lookonce.server.threads import Answer, WarmThreads
+from lookonce.server.threads import WarmThreads
 from lookonce.server.uploads import busy
 
 
@@ -31,7 +31,7 @@ class Workers:
         self._memory = DecodingMemory(round(settings.max_decode_mb * MEGABYTE))
         self._min_side = min_decoded_side(detector.description)
 
-    async def run(self, request: Request, form: Form, work: Callable[[], Answer]) -> Answer:
+    async def run[Answer](self, request: Request, form: Form, work: Callable[[], Answer]) -> Answer:
         """Do `work`, which decodes the form's picture, once there is a thread and the memory."""
         if self.load >= self._capacity:
             raise busy()
@@ -51,7 +51,9 @@ class Workers:
             hung_up.cancel()
             self.load -= 1
 
-    def _work_if_small(self, form: Form, work: Callable[[], Answer]) -> tuple[int, Answer | None]:
+    def _work_if_small[Answer](
+        self, form: Form, work: Callable[[], Answer]
+    ) -> tuple[int, Answer | None]:
         cost = decoding_bytes(form.picture, form.name, self._min_side)
         if cost > self._memory.size:
             raise TooLargeError(
@@ -61,7 +63,7 @@ class Workers:
         with self._memory.if_spare(cost) as granted:
             return cost, work() if granted else None
 
-    async def _on_thread(
+    async def _on_thread[Answer](
         self, work: Callable[[], Answer], hung_up: asyncio.Future[Message]
     ) -> Answer:
         # Frigate hangs up after 100 ms. Working for those who left would make all late.

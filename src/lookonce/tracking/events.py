@@ -41,7 +41,7 @@ class VisitTotals:
     seconds: float = 0.0
     longest: float = 0.0
 
-    def plus(self, seconds: float) -> "VisitTotals":
+    def plus(self, seconds: float) -> VisitTotals:
         return VisitTotals(self.count + 1, self.seconds + seconds, max(self.longest, seconds))
 
 

@@ -28,7 +28,7 @@ class Region:
             raise self._error("needs a name of printable characters")
         try:
             pairs = tuple((float(x), float(y)) for x, y in points)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self._error("needs its points as (x, y) pairs of numbers") from None
         if not all(math.isfinite(x) and math.isfinite(y) for x, y in pairs):
             raise self._error("has a coordinate that is not a finite number")

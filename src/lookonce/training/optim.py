@@ -1,6 +1,6 @@
 """The optimisers: AdamW, and Muon (Jordan and others, 2024) for the layers that mix channels.
 
-Muon is momentum whose every direction takes a step of the same size. torch has its own from 2.9,
+Muon is momentum whose every direction takes a step of the same size. torch has its own,
 but only for two-dimensional weights, and always in bfloat16, which most CPUs emulate slowly.
 """
 

@@ -11,8 +11,7 @@ from torch.nn.grad import conv2d_weight
 def has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    # Private, but `torch.cpu.get_capabilities` is only in the newest versions.
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def speed_up_depthwise(network: nn.Module) -> None:

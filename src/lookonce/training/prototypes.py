@@ -60,7 +60,7 @@ def embed_objects(
     seen, device = Counter[int](), backbone.mean.device
     embeddings = [torch.zeros(0, backbone.channels[-1])]
     class_ids, shares = list[int](), list[float]()
-    for index in np.random.default_rng(0).permutation(len(samples)):
+    for index in np.random.default_rng(0).permutation(len(samples)).tolist():
         sample = samples[index]
         wanted = ~sample.crowd & np.array([seen[each] < images for each in sample.class_ids], bool)
         if not wanted.any():

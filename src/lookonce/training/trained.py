@@ -26,7 +26,7 @@ class Trained:
     calibration: Calibration | None = None
     prototypes: Tensor | None = None
     gate: Tensor | None = None
-    earlier: "Trained | None" = None
+    earlier: Trained | None = None
     kept: tuple[str, ...] = ()
 
     @property
@@ -36,12 +36,12 @@ class Trained:
         known = match_names(own, self.kept)
         return self.kept + tuple(name for name, at in zip(own, known, strict=True) if at is None)
 
-    def halved(self) -> "Trained":
+    def halved(self) -> Trained:
         """With its kernels in 16 bits, to store. Variances may be too small for that."""
         weights = {name: w.half() if w.ndim == 4 else w for name, w in self.weights.items()}
         return replace(self, weights=weights)
 
-    def branches(self) -> Iterator["Trained"]:
+    def branches(self) -> Iterator[Trained]:
         """The earliest network first, and this one last."""
         if self.earlier:
             yield from self.earlier.branches()

@@ -33,9 +33,7 @@ class Feed:
         self._failure: Exception | None = None
         self._changed = threading.Condition()
 
-    def newest(
-        self, on_sound: OnSound | None, choose: Choose
-    ) -> Generator[tuple[int, Picture], None, None]:
+    def newest(self, on_sound: OnSound | None, choose: Choose) -> Generator[tuple[int, Picture]]:
         """The newest chosen picture each time that one is asked for, and never one twice."""
         reader = threading.Thread(target=self._read, args=(on_sound, choose), daemon=True)
         reader.start()

@@ -62,7 +62,7 @@ class VideoReader:
         self.on_sound: OnSound | None = None
         self.every, self._reconnect = every, reconnect
         self._decoder: Decoder | None = None
-        self._frames: Generator[Frame, None, None] | None = None
+        self._frames: Generator[Frame] | None = None
         self._stopped = threading.Event()
 
     @property
@@ -101,7 +101,7 @@ class VideoReader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _read(self) -> Generator[Frame, None, None]:
+    def _read(self) -> Generator[Frame]:
         decoder = self.decoder
         with closing(self._pictures(decoder)) as pictures:
             for index, picture in pictures:
@@ -120,7 +120,7 @@ class VideoReader:
         if decoder.live:  # it has no end of its own
             raise KeyboardInterrupt
 
-    def _pictures(self, decoder: "Decoder") -> Generator[tuple[int, "Picture"], None, None]:
+    def _pictures(self, decoder: "Decoder") -> Generator[tuple[int, "Picture"]]:
         from lookonce.video.live import Feed
 
         if isinstance(self.source, Address) and decoder.live:

@@ -33,24 +33,21 @@ def read_together(
     videos = [each if isinstance(each, VideoReader) else VideoReader(each) for each in sources]
     endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()
 
-    def run(video: VideoReader, ended: threading.Event) -> None:
+    def run(video: VideoReader) -> None:
         try:
             with video:
                 work(video)
             endings.put(None)
         except BaseException as error:
             endings.put(error)
-        finally:
-            ended.set()
 
-    # Events, since Ctrl-C in `Thread.join` can mark a running thread as ended (Python 3.11, 3.12).
     runs = {}
     failures, left = [], len(videos)
     try:
         for video in videos:
-            ended = threading.Event()
-            threading.Thread(target=run, args=(video, ended), daemon=True).start()
-            runs[video] = ended
+            thread = threading.Thread(target=run, args=(video,), daemon=True)
+            thread.start()
+            runs[video] = thread
         while left:
             with suppress(queue.Empty):  # Windows lets Ctrl-C through only between waits
                 ending, left = endings.get(timeout=0.2), left - 1
@@ -63,11 +60,11 @@ def read_together(
         for video in videos:
             video.interrupt()
         patient_until = time.monotonic() + _PATIENT_SECONDS
-        for video, ended in runs.items():
+        for video, thread in runs.items():
             # One that is still connecting has nothing to finish, and is left to time out.
-            while video.opened and not ended.is_set():
+            while video.opened and thread.is_alive():
                 try:
-                    ended.wait(0.2)
+                    thread.join(0.2)
                 except KeyboardInterrupt:
                     if time.monotonic() > patient_until:
                         raise

@@ -41,7 +41,7 @@ def chart(
     `mark` is an x to draw a rule at, and `place` is the chart's corner inside an outer `<svg>`.
     """
     points = [_finite(line) for line in lines]
-    top = top or _ticks(max(each[:, 1].max(initial=0) for each in points) or 1)[-1]
+    top = top or _ticks(max(float(each[:, 1].max(initial=0)) for each in points) or 1)[-1]
     scale = np.array([(_RIGHT - _LEFT) / right, (_TOP - _BOTTOM) / top])
     short = title if len(title) <= _MAX_TITLE else f"{title[: _MAX_TITLE - 1]}…"
     parts = [

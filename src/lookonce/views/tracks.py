@@ -108,4 +108,4 @@ def _paste(pixels: Pixels, label: Pixels, x: float, y: float) -> None:
 
 
 def _whole(points: ArrayLike) -> Pixels:
-    return np.rint(points).astype(np.int32)
+    return np.asarray(points).round().astype(np.int32)

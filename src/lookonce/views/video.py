@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable
-from typing import TypeVar
 
 from lookonce.inference.detector import Detector
 from lookonce.inference.video import DetectedFrame, detect_frames
@@ -11,8 +10,6 @@ from lookonce.video.frames import RECONNECT_SECONDS, Frame
 from lookonce.video.reader import VideoReader, VideoSource, as_reader
 from lookonce.video.writer import VideoWriter
 from lookonce.views.drawing import draw_in_place
-
-AnyFrame = TypeVar("AnyFrame", bound=Frame)
 
 Draw = Callable[[DetectedFrame], Pixels]
 """Gives a frame's picture. It is called on each frame in order, and leaves its pixels alone."""
@@ -25,9 +22,9 @@ def draw_frame(frame: DetectedFrame) -> Pixels:
     return pixels
 
 
-def write_frames(
+def write_frames[AnyFrame: Frame](
     frames: Iterable[AnyFrame], writer: VideoWriter, draw: Callable[[AnyFrame], Pixels]
-) -> Generator[AnyFrame, None, None]:
+) -> Generator[AnyFrame]:
     """The stage that writes: `frames` as they are, each once `draw(frame)` is with `writer`."""
     for frame in frames:
         writer.write(draw(frame), frame.time, frame.duration)
@@ -41,7 +38,7 @@ def annotate_video(
     *,
     every: float | None = None,
     reconnect: float = RECONNECT_SECONDS,
-) -> Generator[DetectedFrame, None, None]:
+) -> Generator[DetectedFrame]:
     """`detect_video`, which also writes the frames that it gives to the MP4 `out`, with sound.
 
     However the loop ends, the frames so far are playable; `VideoWriter` says where they are.

@@ -81,7 +81,7 @@ def number(value: object, what: str, file: Path, line: int | None) -> float:
         value = value.replace(",", ".") if value.count(",") == 1 else value
     try:
         result = float(value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         result = math.nan
     if not math.isfinite(result):
         found = "missing" if value in (None, "") else f"{value!r:.40}"
@@ -99,7 +99,7 @@ def parse_json(text: str | bytes, file: Path, line: int | None, hook: _Hook | No
     except json.JSONDecodeError as error:
         cause = f"is not JSON ({error.msg}); save it again"
         raise LabelError(file, line or error.lineno, cause) from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise LabelError(file, line, "is not JSON in UTF-8; save it again as that") from None
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from lookonce.errors import ModelError
 from lookonce.importers.darknet.options import changes_nothing
@@ -13,8 +13,6 @@ MAX_TEXT_BYTES = 1_000_000
 
 _ALIASES = {"network": "net", "conv": "convolutional", "conn": "connected", "max": "maxpool"}
 _QUOTED_LETTERS = 60
-
-Number = TypeVar("Number", int, float)
 
 
 class Option(NamedTuple):
@@ -44,7 +42,9 @@ class Section:
         self._read.add(key)
         return self.options[key].value if key in self.options else default
 
-    def numbers(self, key: str, kind: Callable[[str], Number]) -> list[Number]:
+    def numbers[Number: (int, float)](
+        self, key: str, kind: Callable[[str], Number]
+    ) -> list[Number]:
         """A list with commas, which must be there. As in Darknet, a comment may follow it."""
         if key not in self.options:
             raise self.error(None, f"has no {key}=; add it")
@@ -53,11 +53,13 @@ class Section:
             values = [kind(each) for each in text.removesuffix(",").split(",")]
             if all(map(math.isfinite, values)):
                 return values
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
         raise self.error(key, f"is not made of {'whole ' * (kind is int)}numbers; correct it")
 
-    def number(self, key: str, default: Number, least: float = 1, most: float = 2**31) -> Number:
+    def number[Number: (int, float)](
+        self, key: str, default: Number, least: float = 1, most: float = 2**31
+    ) -> Number:
         """One number, of the type of `default`."""
         values = self.numbers(key, type(default)) if key in self.options else [default]
         if len(values) > 1 or not least <= values[0] <= most:

@@ -47,7 +47,9 @@ class Graph:
         """The whole model, given the kernel and bias of each of `blocks`."""
         graph = self.model.graph
         for index, arrays in enumerate(learned):
-            graph.initializer.extend(map(numpy_helper.from_array, arrays, _learned_names(index)))
+            graph.initializer.extend(
+                map(numpy_helper.from_array, arrays, _learned_names(index), strict=True)
+            )
         for ends, shapes in ((graph.input, inputs), (graph.output, outputs)):
             for name, shape in shapes.items():
                 ends.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))

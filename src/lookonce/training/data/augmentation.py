@@ -170,6 +170,6 @@ def _recolour(pixels: Pixels, recipe: Recipe, random: np.random.Generator) -> Pi
     saturation, brightness = 1 + recipe.colour * random.uniform(-1, 1, 2)
     balance = 1 + recipe.colour / 7 * random.uniform(-1, 1, (3, 1))
     if random.random() < recipe.grey:
-        saturation, balance = 0, np.ones((3, 1))
+        saturation, balance = np.float64(0), np.ones((3, 1))
     mixer = (np.eye(3) * saturation + (1 - saturation) / 3) * brightness * balance
     return cv2.transform(pixels, mixer)

@@ -74,7 +74,7 @@ def _crops(samples: Sequence[Sample], classes: int) -> list[tuple[int, int, Pixe
             for class_id, (x1, y1, x2, y2) in zip(class_ids, boxes.astype(int), strict=True):
                 if room[class_id] and (crop := pixels[y1:y2, x1:x2]).size:
                     room[class_id] -= 1
-                    crops.append((index, class_id, resize(crop, _CROP_SIDE, _CROP_SIDE)))
+                    crops.append((index, int(class_id), resize(crop, _CROP_SIDE, _CROP_SIDE)))
     return crops
 
 

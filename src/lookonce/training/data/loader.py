@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from collections.abc import Generator, Iterator
 
 import cv2
@@ -23,9 +24,7 @@ def default_workers(device: torch.device) -> int:
     return min(max(1, usable_cores() // processes - 1), _MAX_DEFAULT_WORKERS)
 
 
-def load(
-    batches: Batches, plans: Iterator[Plan], workers: int, pin: bool
-) -> Generator[Batch, None, None]:
+def load(batches: Batches, plans: Iterator[Plan], workers: int, pin: bool) -> Generator[Batch]:
     """The batch for each of `plans`, in order, from `workers` processes or else from a thread.
 
     A batch depends on its plan alone, so the number of workers changes no result.
@@ -41,6 +40,8 @@ def load(
         num_workers=workers,
         pin_memory=pin,
         worker_init_fn=_start_worker,
+        # Any other way of starting a worker runs the user's script again.
+        multiprocessing_context="fork" if sys.platform == "linux" else None,
     )
 
 

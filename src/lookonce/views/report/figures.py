@@ -67,7 +67,7 @@ def errors_by_kind(analysis: Analysis) -> str:
         for kind, text in meanings.items()
     ]
     # Scores from other tools need not lie within 0 to 1.
-    right = float(max(1, overall.scores.max(initial=0)))
+    right = float(overall.scores.max(initial=1))
     named = {"precision": overall.precision, "recall": overall.recall, "F1": overall.f1}
     lines = [Line(overall.scores.clip(0), values, name) for name, values in named.items()]
     trade = chart("By threshold", lines, across="score threshold", right=right, mark=threshold)
